@@ -1,0 +1,1 @@
+"""Compiled evaluation: the tape, the evaluator, small dense algebra and the kernel cache."""

@@ -1,0 +1,1 @@
+"""Curve fitting: data, models, starting values, uncertainty and results."""
