@@ -1,0 +1,6 @@
+"""Run the command as ``python -m thalweg``."""
+
+from thalweg.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""The ``thalweg`` command. Numba, pandas and Matplotlib load only when a subcommand needs them."""
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from thalweg.cli import fit
+from thalweg.cli.output import show
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command(epilog=fit.EXAMPLES)(fit.fit)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        show(f"thalweg {version('thalweg')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Fit models to data, with no starting values.
+
+    \b
+    Example:
+      thalweg fit data.csv "y ~ a*sin(w*x + phi) + c"
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command with the given arguments, or else the process's own, and exit with its status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    app([_shield_formula(argument) for argument in arguments], prog_name="thalweg", windows_expand_args=False)
+
+
+def _shield_formula(argument: str) -> str:
+    """Keep a formula such as -a*x from being taken for an option."""
+    return f" {argument}" if re.match(r"-(?!-).*[*/^(+~]", argument) else argument
