@@ -1,0 +1,72 @@
+"""The compiled side of the evaluator: the one gate through which every evaluation passes."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from thalweg.engine.compiling import INTEGER, MATRIX, VECTOR, entry, kernel
+from thalweg.engine.dense import copy
+from thalweg.engine.memory import WORD, address_of, call_routine
+from thalweg.engine.state import STATE_WORDS, VALUE, factor_of, state_of, take
+from thalweg.expr.tape import REGISTER
+
+
+@kernel
+def evaluate(state: Any, point: np.ndarray, request: int, ceiling: float) -> float:
+    """The sum of squares, or infinity if it is not finite or the run has been stopped."""
+    copy(state.memory, address_of(point), state.n_free)
+    state.request, state.ceiling = request, ceiling
+    state.evaluations += 1
+    if state.hook and not state.stop and state.evaluations % state.hook_interval == 0:
+        call_routine(state.hook, request)
+    if state.stop:
+        return math.inf
+    call_routine(state.routine, address_of(state))
+    return state.rss if state.rss < math.inf else math.inf
+
+
+def workspace_size(memory_size: int, n_free: int) -> int:
+    """Words for the state, the tape's memory, the factor and a block, and then what a solver may take."""
+    width = n_free + 1
+    return STATE_WORDS + 8 + memory_size + width * (width + REGISTER) + width * (8 * width + 24)
+
+
+@entry(VECTOR, VECTOR, MATRIX, VECTOR)
+def bind(workspace: np.ndarray, header: np.ndarray, data: np.ndarray, givens: np.ndarray) -> None:
+    """Sets a workspace up to run a program, whose own part of the state is `header`, on this data."""
+    copy(address_of(workspace), address_of(header), len(header))
+    state = state_of(workspace)
+    state.free_space = (address_of(workspace) + STATE_WORDS * WORD + 63) // 64 * 64
+    state.memory = take(state, state.memory_size)
+    state.scratch = take(state, (state.n_free + 1) * REGISTER)
+    state.factor = take(state, (state.n_free + 1) * (state.n_free + 1))
+    state.data, state.n_rows = address_of(data), data.shape[1]
+    state.n_observations = data.shape[1]
+    copy(state.memory + state.n_free * WORD, address_of(givens), len(givens))
+    copy(state.memory + (state.n_free + len(givens)) * WORD, state.constants, state.n_constants)
+
+
+@entry(VECTOR, VECTOR, VECTOR)
+def write_residuals(workspace: np.ndarray, point: np.ndarray, out: np.ndarray) -> None:
+    state = state_of(workspace)
+    state.residuals = address_of(out)
+    evaluate(state, point, np.int64(VALUE), math.inf)
+    state.residuals = 0
+
+
+@entry(VECTOR, VECTOR, INTEGER, INTEGER, INTEGER, MATRIX)
+def reduce_part(
+    workspace: np.ndarray, point: np.ndarray, request: int, width: int, part: int, stacked: np.ndarray
+) -> None:
+    """Writes the factor of one part of the data into its rows of `stacked`, residual first."""
+    state = state_of(workspace)
+    size = state.n_free + 1
+    state.first_block, state.block_step = part, stacked.shape[1] // size
+    rss = evaluate(state, point, request, math.inf)
+    factor = factor_of(state)
+    for column in range(width + 1):
+        for row in range(size):
+            stacked[(column + 1) % (width + 1), part * size + row] = factor[column, row] if row <= column else 0.0
+    if width == 0 or rss == math.inf:
+        stacked[0, part * size] = math.sqrt(rss)

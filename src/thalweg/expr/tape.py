@@ -1,0 +1,179 @@
+"""Lays a graph out as a tape: a list of instructions that the engine runs over blocks of points.
+
+Memory holds the scalars (parameters, givens, constants, intermediate values) and then the registers, each
+one block long. Operands are offsets into it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+
+from thalweg.expr.graph import SCALAR, Graph, Node, beneath, rewrite
+from thalweg.expr.operations import OPERATIONS
+
+BLOCK = 256
+REGISTER = BLOCK + 8  # the padding keeps registers from sharing cache sets
+
+
+class Opcode(IntEnum):
+    """Those named after an operation run it in the engine's own loops; UFUNC borrows NumPy's or SciPy's."""
+
+    UFUNC = auto()
+    LOAD = auto()
+    FILL = auto()
+    AFFINE = auto()
+    ADD = auto()
+    SUBTRACT = auto()
+    MULTIPLY = auto()
+    DIVIDE = auto()
+    CHAIN = auto()
+    WHERE = auto()
+    LESS = auto()
+    LESS_EQUAL = auto()
+    EQUAL = auto()
+    NOT_EQUAL = auto()
+    EXP = auto()
+    LOG = auto()
+    POWER = auto()
+    SIN = auto()
+    COS = auto()
+    FADDEEVA_IMAG = auto()
+
+
+@dataclass(frozen=True)
+class Instruction:
+    opcode: Opcode
+    target: int
+    operands: tuple[int, ...]
+    operation: str = ""
+
+
+@dataclass(frozen=True)
+class Tape:
+    """`setup` runs once for each point in parameter space, and `body` once for each block of data.
+
+    The first `stage_ends[k]` instructions of the body give the outputs of the stages up to k.
+    """
+
+    setup: list[Instruction]
+    body: list[Instruction]
+    stage_ends: list[int]
+    outputs: list[int]
+    constants: list[float]  # stored after the inputs
+    n_scalars: int
+    size: int
+
+
+def lay_out(stages: Sequence[Sequence[Node]], inputs: Sequence[Node], columns: Sequence[Node]) -> Tape:
+    """The tape for these outputs. `columns` are the nodes that the rows of the data matrix hold."""
+    outputs = [output for stage in stages for output in stage]
+    graph = Graph()
+    leaves = {node: graph.given(number) for number, node in enumerate(inputs)}
+    leaves |= {node: graph.column(row) for row, node in enumerate(columns)}
+    leaves |= {node: graph.constant(node.label) for node in beneath(outputs) if node.operation == "constant"}
+    lowered = iter(rewrite(outputs, leaves, _lowered))
+    return _Layout([[next(lowered) for _ in stage] for stage in stages], len(inputs)).tape()
+
+
+def _lowered(name: str, *args: Node) -> Node:
+    """The operation in the forms that run fastest."""
+    if (expansion := OPERATIONS[name].expansion) is not None:
+        return expansion(*args)
+    if name == "power" and (exponent := args[1].constant) is not None and abs(exponent) <= 16:
+        if exponent % 1 == 0:
+            return _whole_power(args[0], int(exponent))
+        if exponent % 1 == 0.5:
+            return _whole_power(args[0].apply("sqrt"), int(2 * exponent))
+    return args[0].graph.apply(name, *args)
+
+
+def _whole_power(base: Node, exponent: int) -> Node:
+    if exponent < 0:
+        return 1 / _whole_power(base, -exponent)
+    if exponent == 1:
+        return base
+    return _whole_power(base, exponent // 2) * _whole_power(base, exponent - exponent // 2)
+
+
+def _as_affine(node: Node) -> tuple[Node, Node, Node] | None:
+    """(array, factor, shift) if the node is exactly array*factor + shift with scalar factor and shift."""
+    constant, first, last = node.graph.constant, node.args[0], node.args[-1]
+    if node.operation == "negative":
+        return first, constant(-1), constant(0)
+    if first.shape == last.shape:
+        return None
+    array, scalar = (first, last) if last.shape == SCALAR else (last, first)
+    if node.operation == "multiply":
+        return array, scalar, constant(0)
+    if node.operation == "add":
+        return array, constant(1), scalar
+    if node.operation == "subtract":
+        return (array, constant(1), -scalar) if array is first else (array, constant(-1), scalar)
+    return None
+
+
+class _Layout:
+    def __init__(self, stages: list[list[Node]], n_inputs: int) -> None:
+        self.outputs = [output for stage in stages for output in stage]
+        self.n_inputs = n_inputs
+        self.arrays: list[Node] = []
+        self.stage_ends = []
+        for stage in stages:
+            done = set(self.arrays)
+            self.arrays += [node for node in beneath(stage, done) if node.shape != SCALAR and node not in done]
+            self.stage_ends.append(len(self.arrays))
+        self.affine = {node: form for node in self.arrays if node.args and (form := _as_affine(node))}
+        self.setup: list[Instruction] = []
+        self.offsets: dict[Node, int] = {}
+        self.filled: dict[Node, int] = {}
+        self.spare: list[int] = []
+        self.size = 0
+
+    def tape(self) -> Tape:
+        constants = self.place_scalars()
+        n_scalars = self.size
+        last_user = {arg: node for node in self.arrays for arg in node.args if arg.shape != SCALAR}
+        kept = set(self.outputs)
+        body = []
+        for node in self.arrays:
+            # The target is taken before the operands are freed: loops vectorize only if they do not overlap.
+            self.offsets[node] = self.spare.pop() if self.spare else self.new_register()
+            body.append(self.instruction(node))
+            spent = [arg for arg in dict.fromkeys(node.args) if last_user.get(arg) is node and arg not in kept]
+            self.spare += [self.offsets[arg] for arg in spent]
+        outputs = [self.register(output) for output in self.outputs]
+        return Tape(self.setup, body, self.stage_ends, outputs, constants, n_scalars, self.size)
+
+    def place_scalars(self) -> list[float]:
+        needed = beneath([*self.outputs, *(node for form in self.affine.values() for node in form)])
+        scalars = [node for node in needed if node.shape == SCALAR]
+        constants = [node for node in scalars if node.operation == "constant"]
+        computed = [node for node in scalars if node.args]
+        self.offsets |= {node: node.label for node in scalars if node.operation == "given"}
+        self.offsets |= {node: offset for offset, node in enumerate(constants + computed, self.n_inputs)}
+        self.setup += [self.instruction(node) for node in computed]
+        self.size = -(-(self.n_inputs + len(constants) + len(computed)) // 8) * 8
+        return [node.label for node in constants]
+
+    def instruction(self, node: Node) -> Instruction:
+        target = self.offsets[node]
+        if node.operation == "column":
+            return Instruction(Opcode.LOAD, target, (node.label,))
+        if node in self.affine:
+            return Instruction(Opcode.AFFINE, target, tuple(self.offsets[part] for part in self.affine[node]))
+        opcode = Opcode.__members__.get(node.operation.upper(), Opcode.UFUNC)
+        operands = tuple(self.offsets[arg] if node.shape == SCALAR else self.register(arg) for arg in node.args)
+        return Instruction(opcode, target, operands, node.operation)
+
+    def register(self, node: Node) -> int:
+        """Where the node stands as a whole block; a scalar is spread over a register of its own."""
+        if node.shape != SCALAR:
+            return self.offsets[node]
+        if node not in self.filled:
+            self.filled[node] = self.new_register()
+            self.setup.append(Instruction(Opcode.FILL, self.filled[node], (self.offsets[node],)))
+        return self.filled[node]
+
+    def new_register(self) -> int:
+        self.size += REGISTER
+        return self.size - REGISTER

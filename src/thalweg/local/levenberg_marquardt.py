@@ -1,0 +1,172 @@
+"""Levenberg-Marquardt within bounds, optionally with the linear parameters projected out."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thalweg.engine.compiling import FLOAT, INTEGER, MATRIX, VECTOR, entry, kernel
+from thalweg.engine.dense import copy, norm, place
+from thalweg.engine.gate import evaluate
+from thalweg.engine.memory import address_of
+from thalweg.engine.state import FULL, LINEAR, VALUE, factor_of, new_matrix, new_vector, state_of
+from thalweg.engine.status import CONVERGED, MAX_ITER, NON_FINITE, STALLED
+from thalweg.local.step import LOWER, UPPER, Subproblem, clear, new_subproblem, solve_step
+
+EPSILON = 2.0**-52
+FIRST_DAMPING = 1e-4
+SCALE_MEMORY = 0.5  # a column's scale falls by at most this a step, so a fading parameter cannot run off
+LAST_STEP = 1e-9  # in standard errors
+RSS, STATUS, ITERATIONS = 0, 1, 2  # the columns of an outcome
+
+
+class Descent(NamedTuple):
+    point: np.ndarray
+    trial: np.ndarray
+    factor: np.ndarray  # at `point`
+    scale: np.ndarray
+    box: np.ndarray
+    n_projected: int
+
+
+@entry(VECTOR, MATRIX, MATRIX, MATRIX, INTEGER, FLOAT, INTEGER)
+def descend_each(
+    workspace: np.ndarray,
+    points: np.ndarray,
+    box: np.ndarray,
+    outcomes: np.ndarray,
+    max_iter: int,
+    tolerance: float,
+    project: int,
+) -> None:
+    """Moves each point downhill until the relative gain in sight is below `tolerance`, or zero for all digits.
+
+    A negative `max_iter` only scores the points. Otherwise the evaluator keeps the last point's factor.
+    """
+    state = state_of(workspace)
+    size, free_space = state.n_free, state.free_space
+    sub = new_subproblem(state)
+    vectors = new_vector(state, size), new_vector(state, size), new_vector(state, size)
+    factor = new_matrix(state, size + 1, size + 1)
+    run = Descent(vectors[0], vectors[1], factor, vectors[2], box, state.n_linear if project else 0)
+    for k in range(len(points)):
+        row = place(points, k, np.int64(0))
+        copy(address_of(run.trial), row, size)
+        copy(address_of(run.point), row, size)
+        if max_iter < 0:
+            outcomes[k, RSS] = _score(state, run, sub)
+            copy(row, address_of(run.trial), size)
+            continue
+        rss, status, iterations = _descend(state, run, sub, max_iter, tolerance)
+        if status == CONVERGED and tolerance == 0.0:
+            rss = _finish(state, run, sub, rss, max_iter - iterations)
+        outcomes[k, RSS], outcomes[k, STATUS], outcomes[k, ITERATIONS] = rss, status, iterations
+        copy(row, address_of(run.point), size)
+        copy(state.factor, address_of(factor), factor.size)
+    state.free_space = free_space
+
+
+@kernel
+def _descend(state: Any, run: Descent, sub: Subproblem, max_iter: int, tolerance: float) -> tuple[float, int, int]:
+    rss = _try(state, run, sub, math.inf)
+    if rss == math.inf:
+        return rss, state.stop or NON_FINITE, 0
+    for j in range(state.n_free):
+        run.scale[j] = 0.0
+    resolution = _commit(state, run, rss)
+    damping, growth = FIRST_DAMPING if state.n_linear < state.n_free else 0.0, 2.0
+    for iteration in range(max_iter):
+        predicted = _propose(state, run, sub, damping)
+        negligible = max(tolerance * rss, resolution)
+        if not predicted > negligible or damping > 1e30:
+            if _propose(state, run, sub, 0.0) <= (negligible if growth == 2.0 else max(negligible, 1e-11 * rss)):
+                return rss, CONVERGED, iteration
+            if growth > 2.0:
+                return rss, STALLED, iteration
+            damping *= 1e-3  # it hides a gain along a narrow valley
+            continue
+        trial_rss = _try(state, run, sub, rss)
+        if state.stop:
+            return rss, state.stop, iteration
+        if trial_rss < rss:
+            # Nielsen's rule, but free to fall fast where the linear model is good.
+            gain_ratio = (rss - trial_rss) / predicted
+            damping *= max(0.03, 1.0 - (2.0 * gain_ratio - 1.0) ** 3) if gain_ratio < 1.1 else 1 / 3
+            rss, growth = trial_rss, 2.0
+            resolution = _commit(state, run, rss)
+        else:
+            damping, growth = max(damping, 1e-28) * growth * 2.0, growth * 2.0
+    return rss, MAX_ITER, max_iter
+
+
+@kernel
+def _finish(state: Any, run: Descent, sub: Subproblem, rss: float, max_iter: int) -> float:
+    """The sum of squares no longer resolves progress, so take Gauss-Newton steps while they keep shrinking."""
+    last_gain, resolution = math.inf, resolution_at(state, run.factor, run.point, rss)
+    for _ in range(max_iter):
+        gain = _propose(state, run, sub, 0.0)
+        if not LAST_STEP**2 * rss / state.n_observations < gain < 0.9 * last_gain:
+            break
+        trial_rss = _try(state, run, sub, rss + resolution)
+        if not trial_rss <= rss + resolution:
+            break
+        rss, last_gain = trial_rss, gain
+        _commit(state, run, rss)
+    return rss
+
+
+@kernel
+def _propose(state: Any, run: Descent, sub: Subproblem, damping: float) -> float:
+    root = math.sqrt(damping)
+    for j in range(state.n_free):
+        sub.penalty[j] = root * run.scale[j]
+    return solve_step(state, sub, run.factor, state.n_free, run.point, run.box, run.trial)
+
+
+@kernel
+def _score(state: Any, run: Descent, sub: Subproblem) -> float:
+    """The trial's sum of squares, after solving for any projected parameters (Golub and Pereyra)."""
+    size = run.n_projected
+    for j in range(size):
+        run.trial[j] = min(max(0.0, run.box[LOWER, j]), run.box[UPPER, j])
+    rss = evaluate(state, run.trial, LINEAR if size else VALUE, math.inf)
+    if size == 0 or rss == math.inf:
+        return rss
+    clear(sub)
+    rest = rss - solve_step(state, sub, factor_of(state), size, run.trial, run.box, run.trial)
+    return max(rest - 1e-13 * rss, 0.0) if abs(rest) < math.inf else math.inf
+
+
+@kernel
+def _try(state: Any, run: Descent, sub: Subproblem, ceiling: float) -> float:
+    """The trial's sum of squares and, unless that is above the ceiling, its factor."""
+    if run.n_projected and not _score(state, run, sub) < ceiling:
+        return math.inf
+    return evaluate(state, run.trial, np.int64(FULL), ceiling)
+
+
+@kernel
+def _commit(state: Any, run: Descent, rss: float) -> float:
+    """Makes the trial the current point, and returns the resolution there."""
+    copy(address_of(run.point), address_of(run.trial), state.n_free)
+    copy(address_of(run.factor), state.factor, run.factor.size)
+    for j in range(run.n_projected, state.n_free):
+        # Projection leaves only the part of a column that the linear ones cannot give.
+        run.scale[j] = max(norm(run.factor, j, run.n_projected, j + 1), SCALE_MEMORY * run.scale[j])
+    return resolution_at(state, run.factor, run.point, rss)
+
+
+@kernel
+def rounding_at(state: Any, factor: np.ndarray, point: np.ndarray) -> float:
+    """The length of the residuals' rounding error, from the size of the data and of each parameter's effect."""
+    size = state.response_norm
+    for j in range(state.n_free):
+        size += abs(point[j]) * norm(factor, j, np.int64(0), j + 1)
+    return EPSILON * size
+
+
+@kernel
+def resolution_at(state: Any, factor: np.ndarray, point: np.ndarray, rss: float) -> float:
+    """The least change in the sum of squares that is more than rounding."""
+    rounding = rounding_at(state, factor, point)
+    return rounding * (rounding + 2.0 * math.sqrt(rss)) + 16.0 * EPSILON * rss
