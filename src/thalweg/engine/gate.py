@@ -67,6 +67,8 @@ def reduce_part(
     factor = factor_of(state)
     for column in range(width + 1):
         for row in range(size):
-            stacked[(column + 1) % (width + 1), part * size + row] = factor[column, row] if row <= column else 0.0
+            stacked[(column + 1) % (width + 1), part * size + row] = (
+                factor[column, row] if row <= column else 0.0
+            )
     if width == 0 or rss == math.inf:
         stacked[0, part * size] = math.sqrt(rss)

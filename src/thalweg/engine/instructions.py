@@ -37,8 +37,18 @@ def run(state: Any, code: int, length: int, first_row: int, count: int, fill_cou
     for number in range(length):
         row = integers_at(code + number * ROW * WORD)
         opcode = row[0]
-        places = (memory + row[2] * WORD, memory + row[3] * WORD, memory + row[4] * WORD, memory + row[5] * WORD)
-        out, a, b, c = floats_at(memory + row[1] * WORD), floats_at(places[0]), floats_at(places[1]), floats_at(places[2])
+        places = (
+            memory + row[2] * WORD,
+            memory + row[3] * WORD,
+            memory + row[4] * WORD,
+            memory + row[5] * WORD,
+        )
+        out, a, b, c = (
+            floats_at(memory + row[1] * WORD),
+            floats_at(places[0]),
+            floats_at(places[1]),
+            floats_at(places[2]),
+        )
         done = True
         if opcode == Opcode.AFFINE:
             factor, shift = b[0], c[0]

@@ -37,7 +37,9 @@ class Parts:
 
     def reduce(self, point: np.ndarray, request: int) -> None:
         pending = iter(range(self.count))
-        helpers = [self._pool.submit(self._work, own, point, request, pending) for own in self._evaluators[1:]]
+        helpers = [
+            self._pool.submit(self._work, own, point, request, pending) for own in self._evaluators[1:]
+        ]
         try:
             self._work(self._evaluators[0], point, request, pending)
         finally:

@@ -102,7 +102,9 @@ class Graph:
                 steps.append(leaf(kind, rest[0]))
         return steps[-1]
 
-    def _node(self, operation: str, args: tuple[Node, ...], label: Any, shape: Shape, parameters: int) -> Node:
+    def _node(
+        self, operation: str, args: tuple[Node, ...], label: Any, shape: Shape, parameters: int
+    ) -> Node:
         key = (operation, label, args)
         if (node := self.nodes.get(key)) is None:
             node = self.nodes[key] = Node(self, operation, args, label, shape, parameters)

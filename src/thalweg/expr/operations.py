@@ -151,7 +151,9 @@ OPERATIONS: dict[str, Operation] = {
     "power": Operation(np.power, _power_partials, _ARITHMETIC),
     # The chain rule's product: zero times anything is zero, so an unused branch cannot spread NaN.
     "chain": Operation(_absorbing_product, lambda f, u, v: (v, u), _ARITHMETIC),
-    "where": Operation(np.where, lambda f, c, u, v: (0, c.apply("not_equal", 0), c.apply("equal", 0)), _ARITHMETIC),
+    "where": Operation(
+        np.where, lambda f, c, u, v: (0, c.apply("not_equal", 0), c.apply("equal", 0)), _ARITHMETIC
+    ),
     "less": _indicator(np.less),
     "less_equal": _indicator(np.less_equal),
     "equal": _indicator(np.equal),
@@ -198,7 +200,9 @@ OPERATIONS: dict[str, Operation] = {
     "ndtr": Operation("ndtr", lambda f, u: ((-0.5 * u**2).apply("exp") / sqrt(2 * pi),)),
     "log_ndtr": Operation("log_ndtr", lambda f, u: (sqrt(2 / pi) / (-u / sqrt(2)).apply("erfcx"),)),
     "ndtri": Operation("ndtri", lambda f, u: ((0.5 * f**2).apply("exp") * sqrt(2 * pi),)),
-    "expit": Operation("expit", lambda f, u: (f * (-u).apply("expit"),), expansion=lambda u: 1 / (1 + (-u).apply("exp"))),
+    "expit": Operation(
+        "expit", lambda f, u: (f * (-u).apply("expit"),), expansion=lambda u: 1 / (1 + (-u).apply("exp"))
+    ),
     "logit": Operation("logit", lambda f, u: (1 / (u * (1 - u)),)),
     "xlogy": Operation("xlogy", lambda f, u, v: (v.apply("log"), u.apply("chain", 1 / v))),
     "gamma": Operation("gamma", lambda f, u: (f * u.apply("psi"),)),

@@ -67,7 +67,9 @@ def descend_each(
 
 
 @kernel
-def _descend(state: Any, run: Descent, sub: Subproblem, max_iter: int, tolerance: float) -> tuple[float, int, int]:
+def _descend(
+    state: Any, run: Descent, sub: Subproblem, max_iter: int, tolerance: float
+) -> tuple[float, int, int]:
     rss = _try(state, run, sub, math.inf)
     if rss == math.inf:
         return rss, state.stop or NON_FINITE, 0
@@ -79,7 +81,9 @@ def _descend(state: Any, run: Descent, sub: Subproblem, max_iter: int, tolerance
         predicted = _propose(state, run, sub, damping)
         negligible = max(tolerance * rss, resolution)
         if not predicted > negligible or damping > 1e30:
-            if _propose(state, run, sub, 0.0) <= (negligible if growth == 2.0 else max(negligible, 1e-11 * rss)):
+            if _propose(state, run, sub, 0.0) <= (
+                negligible if growth == 2.0 else max(negligible, 1e-11 * rss)
+            ):
                 return rss, CONVERGED, iteration
             if growth > 2.0:
                 return rss, STALLED, iteration

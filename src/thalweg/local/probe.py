@@ -33,7 +33,9 @@ def examine(
         spread[size, j] = norm(spread, j, np.int64(0), size)
         full_rank &= spread[size, j] * norm(factor, j, np.int64(0), j + 1) * state.derivative_error < 1.0
     rounding = rounding_at(state, factor, point)
-    is_minimum = full_rank and (not test_curvature or _curves_upward(state, sub, factor, point, box, rounding))
+    is_minimum = full_rank and (
+        not test_curvature or _curves_upward(state, sub, factor, point, box, rounding)
+    )
     copy(state.factor, address_of(factor), factor.size)
     state.free_space = free_space
     return full_rank, is_minimum, rounding
@@ -65,7 +67,11 @@ def _curves_upward(
         return True  # the fit is exact, to rounding
     for j in range(size):
         sub.held[j] = (point[j] == box[LOWER, j]) | (point[j] == box[UPPER, j])
-    steps, hessian, trial = new_matrix(state, size, size), new_matrix(state, size, size), new_vector(state, size)
+    steps, hessian, trial = (
+        new_matrix(state, size, size),
+        new_matrix(state, size, size),
+        new_vector(state, size),
+    )
     rank, moved = _invert(state, sub, factor, steps), factor_of(state)
     for k in range(rank):
         for j in range(size):

@@ -1,0 +1,155 @@
+"""A model that can only be called: its derivatives come from finite differences."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from thalweg.engine.evaluator import Evaluator, reader
+from thalweg.engine.state import LINEAR, VALUE
+from thalweg.engine.status import Status
+from thalweg.errors import InputError
+from thalweg.fitting.clock import Clock
+from thalweg.fitting.observations import Observations
+from thalweg.fitting.problem import Problem
+from thalweg.local.differences import EPSILON, Differences, length
+
+
+@dataclass
+class Calls:
+    """Calls the model for the rows in use, and counts. Its point is in the model's order."""
+
+    function: Callable[[Sequence[float]], np.ndarray]
+    values: list[float]  # holds the fixed parameters
+    n_rows: int
+    count: int = 0
+    limit: float = math.inf
+    any_returned: bool = False
+    first_failure: Exception | None = None
+
+    def __call__(self, numbers: Sequence[int], point: np.ndarray) -> np.ndarray:
+        for number, value in zip(numbers, point, strict=True):
+            self.values[number] = value
+        self.count += 1
+        try:
+            curve = self.function(self.values)
+        except InputError:
+            raise
+        except (ArithmeticError, ValueError) as failure:
+            # This is how `math` and SciPy say overflow and NaN, at a trial point that was our choice.
+            self.first_failure = self.first_failure or failure
+            return np.full(self.n_rows, np.nan)
+        self.any_returned = True
+        return curve
+
+    def raise_if_all_failed(self) -> None:
+        """Then the fault is in the function, and not in the points that were tried."""
+        if self.first_failure is not None and not self.any_returned:
+            raise self.first_failure
+
+
+class BlackBoxProblem(Problem):
+    def __init__(
+        self,
+        calls: Calls,
+        observations: Observations,
+        numbers: list[int],
+        box: np.ndarray,
+        clock: Clock,
+        n_linear: int = 0,
+    ) -> None:
+        self.calls, self.observations, self.numbers, self.box = calls, observations, numbers, box
+        self.clock, self.n_linear = clock, n_linear
+        self.data, self.weighted = observations.data, bool(observations.weighting)
+        self.n_predictors, self.is_ordered = observations.n_predictors, observations.is_ordered
+        self.response_norm = observations.response_norm
+        self._sampler = sampler = _Sampler(self)
+        self.differences = sampler.differences
+        self.evaluator = Evaluator(
+            reader(len(numbers), n_linear), sampler.columns, response_norm=self.response_norm
+        )
+        sampler.point, sampler.state = self.evaluator.point, self.evaluator.state
+        self.evaluator.set_hook(sampler.fill, fills_data=True)
+        self.use_differences(central=False)
+
+    def curve_at(self, point: np.ndarray) -> np.ndarray:
+        return self._sampler.curve_at(point)
+
+    def residuals(self, point: np.ndarray) -> np.ndarray:
+        return self._sampler.y - self.curve_at(point)
+
+    def use_differences(self, central: bool) -> None:
+        differences, state = self.differences, self.evaluator.state
+        differences.central = central
+        state["derivative_error"] = min(differences.relative_error, 1e-3)
+        state["response_norm"] = self.response_norm * differences.noise / EPSILON
+
+    def with_linear(self, linear: Sequence[int]) -> BlackBoxProblem:
+        """The same problem, with these of its variables known to be linear and so placed first."""
+        order = [*linear, *(k for k in range(len(self.numbers)) if k not in linear)]
+        numbers, box = [self.numbers[k] for k in order], self.box.take(order, axis=1)
+        return BlackBoxProblem(self.calls, self.observations, numbers, box, self.clock, len(linear))
+
+
+class _Sampler:
+    """Fills the evaluator's data with the residual and the columns of J."""
+
+    point: np.ndarray
+    state: np.void
+
+    def __init__(self, problem: BlackBoxProblem) -> None:
+        calls, numbers = problem.calls, problem.numbers
+        factors = problem.factors if problem.weighted else None
+        self.calls, self.clock, self.n_linear = calls, problem.clock, problem.n_linear
+        self.y = problem.data[0] if factors is None else problem.data[0] * factors
+        self.curve_at = lambda point: (
+            calls(numbers, point) if factors is None else calls(numbers, point) * factors
+        )
+        self.columns = np.zeros((len(numbers) + 1, problem.n_rows))
+        self.differences = Differences(self.curve_at, problem.box, self.check)
+
+    def check(self) -> Status | None:
+        return Status.MAX_EVALS if self.calls.count >= self.calls.limit else self.clock.check()
+
+    def fill(self, request: int) -> Status | None:
+        if (status := self.check()) is not None:
+            return status
+        point = self.point.copy()
+        curve = self.curve_at(point)
+        misfit = length(np.subtract(self.y, curve, out=self.columns[0]))
+        if request == VALUE or not misfit * misfit < min(self.state["ceiling"] * (1 + 1e-12), math.inf):
+            return None
+        count = self.n_linear if request == LINEAR else len(point)
+        return self.differences.fill(self.columns[1 : count + 1], point, curve, misfit, self.n_linear)
+
+
+def find_linear(problem: BlackBoxProblem, points: np.ndarray) -> list[int]:
+    """Variables in which the model proves jointly linear at all of these points where it responds to them."""
+    samples = [(point, curve) for point in points if np.isfinite(curve := problem.curve_at(point)).all()]
+    linear: list[int] = []
+    for k in range(len(problem.numbers)):
+        groups = [[k], [*linear, k]] if linear else [[k]]
+        if all(_is_linear(problem, samples, group) for group in groups):
+            linear.append(k)
+    return linear
+
+
+def _is_linear(
+    problem: BlackBoxProblem, samples: list[tuple[np.ndarray, np.ndarray]], group: list[int]
+) -> bool:
+    confirmed = 0
+    for point, curve in samples:
+        if confirmed >= 8 or problem.clock.check():
+            break
+        far = point.copy()
+        far[group] *= np.linspace(2.3, 3.1, len(group))
+        far = far.clip(*problem.box)
+        at_far, at_middle = problem.curve_at(far), problem.curve_at((point + far) / 2)
+        rounding = 1e-12 * (length(curve) + length(at_far))
+        if length(curve + at_far - 2 * at_middle) > rounding:
+            return False
+        confirmed += length(at_far - curve) > 1e8 * rounding
+    return confirmed >= 2

@@ -1,0 +1,68 @@
+"""A fit's time limit, and the line that shows a long search's progress."""
+
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from thalweg.engine.status import Status
+
+QUIET_SECONDS = 1.5
+REFRESH_SECONDS = 0.2
+
+
+class Clock:
+    __slots__ = ("_next_refresh", "_shown", "deadline", "max_time", "news", "progress", "started")
+
+    def __init__(self, max_time: float | None = None, progress: bool | None = None) -> None:
+        self.max_time, self.progress = max_time, progress
+        self.news = "fitting"
+        self._shown = 0
+        self.restart()
+
+    def restart(self) -> None:
+        self.started = time.monotonic()
+        self.deadline = math.inf if self.max_time is None else self.started + self.max_time
+        self._next_refresh = self.started + (0.0 if self.progress else QUIET_SECONDS)
+
+    def check(self, _request: int = 0) -> Status | None:
+        """Also an evaluator's hook."""
+        now = time.monotonic()
+        if now >= self._next_refresh:
+            self._next_refresh = now + REFRESH_SECONDS
+            if self._is_watched():
+                self._show(f"{self.news}; {now - self.started:.1f} s")
+        return Status.MAX_TIME if now >= self.deadline else None
+
+    @contextmanager
+    def shortened(self, share: float) -> Iterator[Callable[[], bool]]:
+        """Ends the time early, to leave some over. Yields a function that tells whether it ran out."""
+        whole, ended = self.deadline, math.inf
+        self.deadline = early = self.started + share * (whole - self.started)
+        try:
+            yield lambda: ended >= early
+        finally:
+            self.deadline, ended = whole, time.monotonic()
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        deadline, self.deadline = self.deadline, math.inf
+        try:
+            yield
+        finally:
+            self.deadline = deadline
+
+    def clear(self) -> None:
+        if self._shown:
+            self._show("")
+            print(end="\r", file=sys.stderr, flush=True)
+
+    def _is_watched(self) -> bool:
+        if self.progress is not None or sys.stderr is None:
+            return bool(self.progress and sys.stderr)
+        return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+    def _show(self, line: str) -> None:
+        print(end="\r" + line.ljust(self._shown), file=sys.stderr, flush=True)
+        self._shown = len(line)

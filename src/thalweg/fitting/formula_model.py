@@ -1,0 +1,74 @@
+"""From a formula and its data to a problem, and from fitted values back to predictions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thalweg.errors import InputError
+from thalweg.expr.graph import Graph, Interpreter, Listing
+from thalweg.fitting.binding import Binding
+from thalweg.fitting.tables import Table, as_floats, is_table, listed, predictor_columns
+
+
+class FormulaModel(NamedTuple):
+    text: str
+    binding: Binding
+
+    is_pointwise = True
+
+    def describe(self) -> str:
+        return self.text
+
+    def predict(self, x: Any, values: Sequence[float]) -> np.ndarray:
+        columns = self._columns(x)
+        prediction = _compute(self.binding.model, {"parameter": np.array(values), "column": columns})
+        shape = np.broadcast_shapes(*(column.shape for column in columns))
+        return np.broadcast_to(prediction, shape).copy()[()]
+
+    def _columns(self, x: Any) -> list[np.ndarray]:
+        names = self.binding.predictors
+        if is_table(x):
+            table = Table(x)
+            typed = {column: name for name, column in self.binding.columns.items() if name in table.keys}
+            columns = [table.column(table.find(typed.get(name, name), "The model")) for name in names]
+            return columns or [np.empty(np.shape(table.source[next(iter(table.keys.values()))]))]
+        array = as_floats(x, "x")
+        if len(names) <= 1:
+            return [array]
+        if len(names) not in (*array.shape[:1], *array.shape[-1:]):
+            raise InputError(f"The model needs {listed(names)}. Give them as a dict or a DataFrame.")
+        array = array if len(array) == len(names) else array.T
+        numbered = predictor_columns(np.empty((len(names), 2)), 2)
+        # A matrix's own names say which row is which; other names go in the order of the formula.
+        return (
+            [array[list(numbered).index(name)] for name in names]
+            if set(names) == set(numbered)
+            else list(array)
+        )
+
+
+def response_of(binding: Binding, table: Table) -> np.ndarray:
+    """The left side's values. Where the data is there but they are not finite, that is an error."""
+    if len(binding.response) == 1:
+        return table.column(binding.response[0][1])
+    columns = {step[1]: table.column(step[1]).squeeze() for step in binding.response if step[0] == "column"}
+    if len({column.shape for column in columns.values()}) > 1:
+        raise InputError(f"{listed(list(columns))} must have equal lengths.")
+    response = np.atleast_1d(_compute(binding.response, {"column": columns}))
+    faults = ~np.isfinite(response) & ~np.isnan(list(columns.values())).any(axis=0)
+    if faults.any():
+        row = int(np.flatnonzero(faults)[0])
+        cells = listed([f"{name} is {column.flat[row]:g}" for name, column in columns.items()])
+        raise InputError(
+            f"{binding.response_text} is not finite in {table.locate(row)}, where {cells}. "
+            "Leave that row out, or fit the column without transforming it."
+        )
+    return response
+
+
+def _compute(listing: Listing, values: Mapping[str, Any]) -> Any:
+    graph = Graph()
+    output = graph.build(listing, lambda kind, label: getattr(graph, kind)(label))
+    with np.errstate(all="ignore"):
+        return Interpreter(output)(lambda leaf: values[leaf.operation][leaf.label])

@@ -1,0 +1,53 @@
+"""Models that are linear in their parameters, whose one minimum needs no start and no search."""
+
+import numpy as np
+
+from thalweg.engine.status import Status
+from thalweg.fitting.problem import CompiledProblem
+from thalweg.fitting.settle import Settled, unfinished
+from thalweg.local.descent import descend, examine
+
+WORTH_REFINING = 1e-14  # the relative error of a parameter
+MAX_REFINED_CELLS = 200_000
+
+
+def solve_linear(problem: CompiledProblem) -> Settled:
+    """Without damping the first step is the solution, and any further ones refine it."""
+    evaluator, box = problem.evaluator, problem.box
+    run = descend(evaluator, np.zeros(box.shape[1]).clip(box[0], box[1]), box, 50)
+    if run.status not in (Status.CONVERGED, Status.STALLED):
+        return unfinished(problem, run.point, run.status)
+    examination = examine(evaluator, run.point, box, False)
+    settled = Settled(run.point, run.rss, Status.CONVERGED, examination)
+    if not examination.full_rank:
+        settled.factor = evaluator.factor[:-1, :-1].copy()
+    elif problem.n_rows * len(run.point) <= MAX_REFINED_CELLS and _is_sensitive(settled):
+        _refine(problem, settled)
+    return settled
+
+
+def _is_sensitive(settled: Settled) -> bool:
+    rounding, errors = settled.examination.rounding, settled.examination.spread[-1].tolist()
+    return any(
+        rounding * error > WORTH_REFINING * abs(value)
+        for value, error in zip(settled.point.tolist(), errors, strict=True)
+    )
+
+
+def _refine(problem: CompiledProblem, settled: Settled) -> None:
+    """Iterative refinement with the columns and residuals in extended precision, where the machine has it."""
+    curve, inverse = problem.curve, settled.examination.spread[:-1]
+    data, point = problem.data.astype(np.longdouble), settled.point.astype(np.longdouble)
+    columns = np.empty((len(point), problem.n_rows), np.longdouble)
+    with np.errstate(all="ignore"):
+        for column, slope in zip(columns, curve.slopes, strict=True):
+            column[:] = curve.evaluate(slope, data, problem.givens, point)
+        residuals = data[0] - curve.evaluate(curve.model, data, problem.givens, point)
+        if problem.weighted:
+            columns, residuals = columns * data[1], residuals * data[1]
+        for _ in range(2):
+            step = inverse @ (columns @ residuals @ inverse)
+            point, residuals = point + step, residuals - step @ columns
+    refined = point.astype(np.float64)
+    if (refined == refined.clip(problem.box[0], problem.box[1])).all():
+        settled.point, settled.rss = refined, float(residuals @ residuals)

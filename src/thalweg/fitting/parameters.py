@@ -1,0 +1,119 @@
+"""Starts, bounds and fixed values, checked against a model's parameter names."""
+
+import difflib
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from thalweg.errors import InputError
+from thalweg.fitting.tables import listed
+
+MAX_PARAMETERS = 1000
+_UNBOUNDED = (-math.inf, math.inf)
+
+
+class Parameters:
+    __slots__ = ("bounds", "fixed", "names", "start")
+
+    def __init__(self, names: tuple[str, ...], start: Any, bounds: Any, fixed: Any) -> None:
+        if len(names) > MAX_PARAMETERS:
+            raise InputError(f"The model has {len(names):,} parameters, and the limit is {MAX_PARAMETERS:,}.")
+        self.names = names
+        self.fixed = {} if fixed is None else self._numbers(fixed, "fixed")
+        self.start = {} if start is None else self._numbers(self._named_start(start), "start")
+        self.bounds: dict[str, tuple[float, float]] = {}
+        if bounds is not None:
+            for name, pair in self._known(self._named_bounds(bounds), "bounds").items():
+                self._add_bounds(name, pair)
+
+    @property
+    def fixed_numbers(self) -> tuple[int, ...]:
+        return tuple(map(self.names.index, self.fixed))
+
+    def box(self, free: Sequence[str]) -> np.ndarray:
+        """Rows of lower and of upper bounds."""
+        pairs = [self.bounds.get(name, _UNBOUNDED) for name in free]
+        return np.array([[low for low, _ in pairs], [high for _, high in pairs]], np.float64)
+
+    def _known(self, values: Any, role: str) -> Mapping[str, Any]:
+        if not hasattr(values, "items"):
+            raise InputError(f"{role} must be a dict by parameter name, not {type(values).__name__}.")
+        for name in values.keys():  # noqa: SIM118 - a Series iterates over its values
+            if name not in self.names:
+                close = difflib.get_close_matches(str(name), self.names, 1)
+                raise InputError(
+                    f"{role} names {name!r}, which is not a parameter. The parameters are {listed(self.names)}."
+                    + (f" Did you mean {close[0]!r}?" if close else "")
+                )
+        return values
+
+    def _numbers(self, values: Any, role: str) -> dict[str, float]:
+        numbers = {}
+        for name, value in self._known(values, role).items():
+            if value is not None or role == "fixed":
+                numbers[name] = number = value if type(value) is float else _number(value, role, name)
+                if not math.isfinite(number):
+                    raise InputError(f"{role} gives {number} for {name!r}, but it must be finite.")
+        return numbers
+
+    def _named_start(self, start: Any) -> Any:
+        if hasattr(start, "items"):
+            return start
+        values = start if isinstance(start, (list, tuple)) else np.ravel(start).tolist()
+        for names in (self.names, [name for name in self.names if name not in self.fixed]):
+            if len(values) == len(names):
+                return dict(zip(names, values, strict=True))
+        raise InputError(
+            f"start has {len(values)} values, but there are {len(self.names)} parameters: {listed(self.names)}. "
+            "Give one for each, or a dict for only some."
+        )
+
+    def _named_bounds(self, bounds: Any) -> Any:
+        if hasattr(bounds, "lb") and {np.size(bounds.lb), np.size(bounds.ub)} <= {1, len(self.names)}:
+            limits = np.broadcast_arrays(bounds.lb, bounds.ub, np.empty(len(self.names)))[:2]
+            return dict(zip(self.names, zip(*limits, strict=True), strict=True))
+        # Only a list of tuples cannot be mistaken for curve_fit's (lower bounds, upper bounds).
+        if type(bounds) is list and len(bounds) == len(self.names) and all(type(b) is tuple for b in bounds):
+            return dict(zip(self.names, bounds, strict=True))
+        if not hasattr(bounds, "items"):
+            raise InputError(
+                'bounds must be a dict such as {"k": (0, None)}, or a list with one (low, high) tuple for each '
+                f"of {listed(self.names)}."
+            )
+        return bounds
+
+    def _add_bounds(self, name: str, pair: Any) -> None:
+        if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+            raise InputError(f"The bounds of {name!r} must be a pair (low, high), with None for no limit.")
+        low, high = pair
+        low = -math.inf if low is None else _number(low, "bounds", name)
+        high = math.inf if high is None else _number(high, "bounds", name)
+        if not low <= high or low == math.inf or high == -math.inf:
+            raise InputError(
+                f"The bounds of {name!r}, {low:g} to {high:g}, leave no value. Give (low, high)."
+            )
+        for role, values in (("start", self.start), ("fixed value", self.fixed)):
+            if name in values and not low <= values[name] <= high:
+                raise InputError(
+                    f"The {role} of {name!r}, {values[name]:g}, is outside its bounds, {low:g} to {high:g}. "
+                    "Change one or the other."
+                )
+        self.bounds[name] = (low, high)
+        if low == high:
+            self.fixed[name] = low
+
+
+def _number(value: Any, role: str, name: str) -> float:
+    if not isinstance(value, complex):
+        try:
+            return float(value)
+        except (TypeError, ValueError, OverflowError):
+            pass
+    raise InputError(f"{role} gives {value!r:.60} for {name!r}, but it must be a real number.")
+
+
+def declared_names(*options: Any) -> tuple[str, ...]:
+    """The names in `start`, `bounds` and `fixed`."""
+    return tuple([name for option in options if hasattr(option, "items") for name in option.keys()])  # noqa: SIM118

@@ -1,0 +1,31 @@
+"""Whether residuals look like independent noise."""
+
+import numpy as np
+
+from thalweg.fitting import statistics
+from thalweg.fitting.problem import Problem
+
+PATTERN_LIMIT = 4.3  # independent noise exceeds it less than once in 10^4
+_SORTED_UP_TO = 20_000
+_BINS = 8192
+
+
+def pattern_in(problem: Problem, residuals: np.ndarray) -> float:
+    """The strongest pattern along any predictor, in standard deviations."""
+    if problem.n_predictors == 0 or (problem.n_predictors == 1 and problem.is_ordered):
+        return _strength(residuals)
+    strongest = max(_strength(_along(predictor, residuals)) for predictor in problem.predictors[:4])
+    return strongest - 0.4 * (problem.n_predictors > 1)  # each further look raises the chance of a fluke
+
+
+def _along(predictor: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    if len(residuals) <= _SORTED_UP_TO:
+        return residuals[predictor.argsort(kind="stable")]
+    bins = np.zeros((2, _BINS))
+    statistics.gather_into_bins.run(residuals, predictor, bins)
+    sums, counts = bins[:, bins[1] > 0]
+    return sums / np.sqrt(counts)
+
+
+def _strength(series: np.ndarray) -> float:
+    return statistics.pattern_strength.run(series, np.empty(len(series) // 4)) if len(series) else 0.0

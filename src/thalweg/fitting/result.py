@@ -1,0 +1,266 @@
+"""What a fit returns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from thalweg.engine.status import Status
+from thalweg.fitting import report
+from thalweg.fitting.findings import Findings, Verdict
+from thalweg.fitting.formula_model import FormulaModel
+from thalweg.fitting.posing import Posed
+from thalweg.fitting.solve import Solution
+from thalweg.fitting.statistics import BY_SIGMA
+from thalweg.fitting.uncertainty import uncertainty_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Minimum(NamedTuple):
+    """A distinct minimum, and how many descents ended there."""
+
+    params: dict[str, float]
+    rss: float
+    hits: int
+
+
+class FitView(NamedTuple):
+    """What a plot of a fit needs."""
+
+    x: np.ndarray | None
+    y: np.ndarray
+    fitted: np.ndarray
+    sigma: np.ndarray | None
+    curve: Callable[[np.ndarray], np.ndarray] | None
+    x_label: str
+    y_label: str
+    title: str
+
+
+class FitResult:
+    """A fitted model. Print it for a report.
+
+    Attributes
+    ----------
+    params, stderr : dict
+        Values and standard errors by name, in the model's order. A fixed parameter has an error of zero,
+        and one that the data does not determine an infinite one.
+    rss : float
+        The weighted sum of squared residuals.
+    n_points, dof : int
+        The rows used, and that number less the free parameters.
+    success : bool
+        Whether the fit ended at a minimum that was checked. `status` and `message` say more.
+    searched : bool
+        Whether minima away from the start were looked for.
+    """
+
+    def __init__(self, posed: Posed, solution: Solution) -> None:
+        best, problem = solution.best, posed.problem
+        self._model, self._observations, self._shape = posed.model, posed.observations, posed.shape
+        self._labels = (*posed.predictor_names[:1], "")[0], posed.response_name
+        self._parameters, self._numbers = posed.parameters, problem.numbers
+        self._weighted_residuals, self._count, self._others = (
+            solution.residuals,
+            solution.count,
+            solution.others,
+        )
+        self._uncertainty = uncertainty_of(problem, best)
+        self._point = best.point
+        self.params = self._named(best.point.tolist(), posed.parameters.fixed)
+        self.rss, self.n_points = best.rss, problem.n_rows
+        self.dof = self.n_points - len(problem.numbers)
+        self.status, self.success = best.status, best.status is Status.CONVERGED
+        self.searched = solution.route == "search"
+        self._findings = Findings(posed, solution, self._uncertainty)
+
+    def _named(self, free: list[float], others: dict[str, float]) -> dict[str, float]:
+        names = self._parameters.names
+        named = dict.fromkeys(names, 0.0) | others
+        for number, value in zip(self._numbers, free, strict=True):
+            named[names[number]] = value
+        return named
+
+    @property
+    def _scatter(self) -> float:
+        if self._observations.weighting == BY_SIGMA:
+            return 1.0
+        return math.sqrt(self.rss / self.dof) if self.dof else math.inf
+
+    @cached_property
+    def stderr(self) -> dict[str, float]:
+        scatter = self._scatter
+        return self._named(
+            [error * scatter if error < math.inf else math.inf for error in self._uncertainty.errors], {}
+        )
+
+    @cached_property
+    def cov(self) -> np.ndarray:
+        """The covariance of `params`. An undetermined parameter has an infinite variance and NaN beside it."""
+        errors = np.array(list(self.stderr.values()))
+        cov = np.zeros((len(errors), len(errors)))
+        with np.errstate(all="ignore"):
+            spread = self._uncertainty.spread * self._scatter
+            cov[np.ix_(self._numbers, self._numbers)] = spread @ spread.T
+        unknown = np.isinf(errors)
+        cov[unknown, :] = cov[:, unknown] = np.nan
+        cov[unknown, unknown] = np.inf
+        return cov
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        """y minus the model, unweighted and in input order, with NaN for a row that was left out."""
+        observations = self._observations
+        plain = (
+            self._weighted_residuals / observations.data[1]
+            if observations.weighting
+            else self._weighted_residuals
+        )
+        return observations.in_input_order(plain).reshape(self._shape)
+
+    @property
+    def n_left_out(self) -> int:
+        return self._observations.n_given - self.n_points
+
+    @property
+    def r2(self) -> float:
+        """The share of the weighted scatter about the mean that the model explains; NaN if y is constant."""
+        observations = self._observations
+        is_constant = observations.scatter <= (1e-15 * observations.response_norm) ** 2
+        return math.nan if is_constant else 1 - self.rss / observations.scatter
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, up to a constant that is the same for all models of the same data."""
+        return self._deviance + 2 * len(self._numbers)
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian criterion, up to the same constant as `aic`."""
+        return self._deviance + math.log(self.n_points) * len(self._numbers)
+
+    @property
+    def _deviance(self) -> float:
+        if self._observations.weighting == BY_SIGMA:
+            return self.rss
+        return self.n_points * math.log(self.rss / self.n_points) if self.rss else -math.inf
+
+    @cached_property
+    def minima(self) -> list[Minimum]:
+        """This fit, and then the lowest of the other distinct minima that were found."""
+        found = [(self._point, self.rss, self._count), *self._others] if self.rss < math.inf else []
+        return [
+            Minimum(self._named(point.tolist(), self._parameters.fixed), rss, hits)
+            for point, rss, hits in found
+        ]
+
+    @property
+    def message(self) -> str:
+        """How the fit ended, with what to try if it failed."""
+        return self._findings.message
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """Reasons to be careful with this fit. Each is a sentence, with a `kind` and its `params`."""
+        return self._findings.verdicts
+
+    def predict(self, x: Any) -> np.ndarray:
+        """The fitted model at new x: an array, or a table of several predictors.
+
+        For a formula such as ``log(y) ~ ...`` this is the right side, so it predicts log(y).
+        """
+        return self._model.predict(x, list(self.params.values()))
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draws the data, the curve and the residuals, and returns the main Matplotlib axes."""
+        from thalweg.plot.fit import plot_fit
+
+        return plot_fit(self, ax)
+
+    def view(self) -> FitView:
+        observations = self._observations
+        whole, is_curve = observations.in_input_order, observations.n_predictors == 1
+        x, y = whole(observations.predictors[0]) if is_curve else None, whole(observations.data[0])
+        fitted = y - self.residuals.ravel()
+        sigma = whole(1 / observations.data[1]) if observations.weighting == BY_SIGMA else None
+        curve = self.predict if x is not None and self._holds_between_points(x, fitted) else None
+        return FitView(x, y, fitted, sigma, curve, *self._labels, self._model.describe())
+
+    def _holds_between_points(self, x: np.ndarray, fitted: np.ndarray) -> bool:
+        """A function may depend on all of x, or on arrays of its own, and then has no curve to draw."""
+        if isinstance(self._model, FormulaModel):
+            return True
+        rows = np.flatnonzero(np.isfinite(fitted))
+        rows = rows[: len(rows) * 3 // 4 + 1 : 2]
+        try:
+            with np.errstate(all="ignore"):
+                return bool(np.abs(self.predict(x[rows]) - fitted[rows]).max() <= 1e-3 * np.nanstd(fitted))
+        except Exception:
+            return False
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain data for JSON. A number that is not finite becomes None."""
+        figures = (
+            "params",
+            "stderr",
+            "rss",
+            "n_points",
+            "n_left_out",
+            "dof",
+            "r2",
+            "aic",
+            "bic",
+            "success",
+            "searched",
+        )
+        return _plain(
+            {
+                "model": self._model.describe(),
+                **{name: getattr(self, name) for name in figures},
+                "status": str(self.status),
+                "message": self.message,
+                "cov": self.cov.tolist(),
+                "verdicts": [
+                    {"kind": v.kind, "params": list(v.params), "text": str(v)} for v in self.verdicts
+                ],
+                "notes": self._findings.notes,
+                "minima": [minimum._asdict() for minimum in self.minima],
+            }
+        )
+
+    def __repr__(self) -> str:
+        return report.as_text(self._report())
+
+    def _repr_html_(self) -> str:
+        return report.as_html(self._report())
+
+    def _report(self) -> report.Report:
+        findings = self._findings
+        rows = [
+            report.Row(name, value, self.stderr[name], findings.flags.get(name, ""))
+            for name, value in self.params.items()
+        ]
+        squares = "chi-square" if self._observations.weighting == BY_SIGMA else "sum of squares"
+        figures = {
+            squares: self.rss,
+            "degrees of freedom": self.dof,
+            "R^2": self.r2,
+            "AIC": self.aic,
+            "BIC": self.bic,
+        }
+        outcome = self.message if self.success else f"FAILED ({self.status}). {self.message}"
+        return report.Report(self._model.describe(), outcome, rows, figures, self.verdicts, findings.notes)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

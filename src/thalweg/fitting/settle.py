@@ -1,0 +1,148 @@
+"""From one start to a minimum that has been checked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from thalweg.engine.status import Status
+from thalweg.fitting.black_box import BlackBoxProblem
+from thalweg.fitting.neighbours import find_lower_neighbour, insensitive_parameters
+from thalweg.fitting.problem import CompiledProblem, Problem
+from thalweg.fitting.starts.breakpoints import has_breaks, slide
+from thalweg.local.descent import Descent, Examination, descend, examine
+
+PATIENCE = 30  # plain steps before variable projection is tried
+MAX_RESTARTS = 25
+PILOT_ROWS = 2048
+_CUT_SHORT = (Status.MAX_TIME, Status.MAX_EVALS)
+
+
+@dataclass(slots=True)
+class Settled:
+    point: np.ndarray
+    rss: float
+    status: Status
+    examination: Examination
+    factor: np.ndarray | None = None  # of J, kept where the curvature did not show a minimum
+    insensitive: tuple[int, ...] = ()  # variables that have no effect on the fit here
+
+
+def settle(problem: Problem, start: np.ndarray, max_iter: int) -> Settled:
+    if isinstance(problem, BlackBoxProblem):
+        return _check_by_neighbours(problem, _descend_black_box(problem, start, max_iter), max_iter)
+    assert isinstance(problem, CompiledProblem)
+    evaluator, box = problem.evaluator, problem.box
+    if (
+        problem.curve.is_smooth
+        and problem.n_rows > 8 * PILOT_ROWS
+        and (settled := _from_pilot(problem, start, max_iter))
+    ):
+        return settled
+    run = descend(evaluator, start, box, min(PATIENCE, max_iter))
+    if run.status is Status.CONVERGED and problem.curve.is_smooth:
+        examination = examine(evaluator, run.point, box, problem.n_linear < len(start))
+        if examination.is_minimum:
+            return Settled(run.point, run.rss, run.status, examination)
+    with np.errstate(all="ignore"):
+        if run.status not in _CUT_SHORT and max_iter > PATIENCE:
+            again = [
+                descend(evaluator, point, box, max_iter, 1e-12, project=True) for point in (run.point, start)
+            ]
+            run = min(run, *again, key=lambda run: run.rss)
+            run = min(
+                descend(evaluator, run.point, box, max_iter),
+                run,
+                key=lambda other: other.rss > 2 * run.rss + problem.exact_rss,
+            )
+        return _check_by_neighbours(problem, run, max_iter)
+
+
+def _from_pilot(problem: CompiledProblem, start: np.ndarray, max_iter: int) -> Settled | None:
+    """Does the early steps and the curvature's test on a sample, if the whole data then bears it out."""
+    golden = np.arange(PILOT_ROWS) * 0.6180339887498949 % 1  # spread evenly, with no period of its own
+    sample = problem.data.take(np.sort(golden * problem.n_rows).astype(np.intp), axis=1)
+    pilot = problem.on(sample, problem.is_ordered)
+    first = descend(pilot.evaluator, start, problem.box, min(PATIENCE, max_iter), 1e-8)
+    expected = examine(pilot.evaluator, first.point, problem.box, problem.n_linear < len(start))
+    if first.status is not Status.CONVERGED or not expected.is_minimum:
+        return None
+    run = descend(problem.evaluator, first.point, problem.box, min(12, max_iter))
+    examination = examine(problem.evaluator, run.point, problem.box, False)
+    if run.status is not Status.CONVERGED or not examination.is_minimum:
+        return None
+    errors = expected.spread[-1]
+    shrinkage = examination.spread[-1] / errors * np.sqrt(problem.n_rows / PILOT_ROWS)
+    is_near = np.abs(run.point - first.point) <= 10 * errors * (
+        np.sqrt(run.rss / problem.n_rows) + expected.rounding
+    )
+    return (
+        Settled(run.point, run.rss, run.status, examination)
+        if (is_near & (0.7 < shrinkage) & (shrinkage < 1.4)).all()
+        else None
+    )
+
+
+def _descend_black_box(problem: BlackBoxProblem, start: np.ndarray, max_iter: int) -> Descent:
+    """Forward differences come close, and central ones give the last digits and the errors."""
+    problem.use_differences(central=False)
+    run = descend(problem.evaluator, start, problem.box, max_iter, 1e-8)
+    if run.status not in (Status.CONVERGED, Status.STALLED):
+        return run
+    if run.status is Status.STALLED and problem.differences.measure_noise(run.point):
+        return _descend_black_box(problem, run.point, max_iter)
+    problem.use_differences(central=True)
+    final = descend(problem.evaluator, run.point, problem.box, max_iter, 1e-14)
+    if final.status is Status.STALLED and problem.differences.measure_noise(final.point):
+        return _descend_black_box(problem, final.point, max_iter)
+    return final if final.rss < np.inf else run._replace(status=final.status)
+
+
+def _check_by_neighbours(problem: Problem, run: Descent, max_iter: int) -> Settled:
+    """For kinks, saddles, flat directions and black boxes: descend again from any neighbour that is lower."""
+    evaluator, box = problem.evaluator, problem.box
+    is_black_box = isinstance(problem, BlackBoxProblem)
+    for restart in range(MAX_RESTARTS):
+        if run.status not in (Status.CONVERGED, Status.STALLED):
+            return unfinished(problem, run.point, run.status)
+        if has_breaks(problem):
+            point, _, box = slide(problem, run.point, run.rss, 1e-10)
+            run = descend(evaluator, point, box, max_iter)
+        is_smooth = isinstance(problem, CompiledProblem) and problem.curve.is_smooth
+        examination = examine(evaluator, run.point, box, is_smooth)
+        if is_smooth and examination.is_minimum and run.status is Status.CONVERGED:
+            return Settled(run.point, run.rss, run.status, examination)
+        factor = evaluator.factor[:-1, :-1].copy()
+        lower = find_lower_neighbour(problem, run, examination, factor, restart)
+        if lower is None and not evaluator.stopped:
+            is_regular = run.status is Status.CONVERGED and examination.full_rank and is_black_box
+            insensitive = () if is_regular else insensitive_parameters(problem, run, examination, factor)
+            return Settled(run.point, run.rss, Status.CONVERGED, examination, factor, insensitive)
+        if lower is None:
+            return unfinished(problem, run.point, evaluator.stopped or run.status)
+        if isinstance(problem, BlackBoxProblem):
+            run = _descend_black_box(problem, lower, max_iter)
+        else:
+            run = descend(evaluator, lower, problem.box, max_iter, 1e-12, project=True)
+            run = descend(evaluator, run.point, problem.box, max_iter)
+    return unfinished(problem, run.point, Status.STALLED)
+
+
+def unfinished(problem: Problem, point: np.ndarray, status: Status) -> Settled:
+    """The figures at a point that is no checked minimum. They cost one evaluation past any limit."""
+    evaluator = problem.evaluator
+    with problem.clock.suspended():
+        evaluator.resume()
+        run = descend(evaluator, point, problem.box, 0)
+    if run.rss == np.inf:
+        spread = np.full((len(point) + 1, len(point)), np.nan)
+        return Settled(
+            point,
+            np.inf,
+            Status.NON_FINITE if status is not Status.MAX_TIME else status,
+            Examination(True, False, 0.0, spread),
+        )
+    examination = examine(evaluator, point, problem.box, False)
+    factor = evaluator.factor[:-1, :-1].copy()
+    if status is Status.MAX_ITER and (examination.spread[-1] * np.abs(factor).max(axis=0) > 1e5).any():
+        status = Status.DIVERGED
+    return Settled(point, run.rss, status, examination, factor)

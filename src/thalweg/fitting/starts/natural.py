@@ -1,0 +1,236 @@
+"""Among parameter sets with the same curve, picks the natural one.
+
+Each move is only a proposal. It is kept if the fit is as good afterwards, so no symmetry is assumed.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby, product
+from math import pi, tau
+
+import numpy as np
+
+from thalweg.fitting.problem import CompiledProblem, Problem
+from thalweg.fitting.starts.phases import Phase, find_phases, within_bounds
+from thalweg.fitting.starts.rules import Kind, Rule
+from thalweg.fitting.starts.structure import Structure
+from thalweg.local.descent import descend, score
+
+TIE = 1e-7
+
+
+def most_natural(problem: Problem, point: np.ndarray, relabel: bool = True) -> np.ndarray:
+    """Without `relabel`, frequencies keep their alias and terms their order."""
+    form = _Form(problem, point)
+    if not isinstance(problem, CompiledProblem):
+        form.tidy_without_graph()
+        return form.point
+    moves = _Moves(problem, form)
+    if relabel:
+        moves.lower_aliases()
+    moves.flip_signs()
+    if relabel:
+        moves.sort_terms()
+    moves.wrap_phases()
+    return form.point
+
+
+class _Form:
+    def __init__(self, problem: Problem, point: np.ndarray) -> None:
+        self.problem, self.point = problem, point.copy()
+        self._limit: float | None = None
+
+    @property
+    def limit(self) -> float:
+        """The largest sum of squares that still ties."""
+        if self._limit is None:
+            rss = score(self.problem.evaluator, self.point[None].copy(), self.problem.box, project=False)[0]
+            self._limit = rss * (1 + TIE) + self.problem.exact_rss
+        return self._limit
+
+    def adopt_first(
+        self,
+        proposals: Iterator[np.ndarray],
+        wanted: Callable[[np.ndarray], bool] | None = None,
+        steps: int = 0,
+    ) -> bool:
+        problem = self.problem
+        for proposal in proposals:
+            nonlinear = slice(problem.n_linear, None)
+            if (proposal.clip(*problem.box)[nonlinear] == proposal[nonlinear]).all():
+                run = descend(problem.evaluator, proposal, problem.box, steps, 1e-10, project=True)
+                if run.rss <= self.limit and (wanted is None or wanted(run.point)):
+                    self.point = run.point
+                    return True
+        return False
+
+    def changed(self, changes: dict[int, float]) -> np.ndarray:
+        point = self.point.copy()
+        point[list(changes)] = list(changes.values())
+        return point
+
+    def tidy_without_graph(self) -> None:
+        nonlinear = range(self.problem.n_linear, len(self.point))
+        for index in nonlinear:
+            if (value := self.point[index]) < 0:
+                partners = [{k: -self.point[k]} for k in nonlinear if k != index and len(nonlinear) <= 8]
+                self.adopt_first(self.changed({index: -value} | other) for other in [{}, *partners])
+        for index in nonlinear:
+            if pi < abs(value := self.point[index]) < 1e12:
+                self.adopt_first(iter([self.changed({index: _wrapped(value, tau)})]))
+            if negatives := _count_negative(self.point[: self.problem.n_linear]):
+                turned = self.changed({index: _wrapped(self.point[index] + pi, tau)})
+                self.adopt_first(
+                    iter([turned]), lambda p: _count_negative(p[: self.problem.n_linear]) < negatives
+                )
+
+
+class _Moves:
+    def __init__(self, problem: CompiledProblem, form: _Form) -> None:
+        self.problem, self.form = problem, form
+        self.structure = problem.curve.analysis(Structure)
+        self.phases = {
+            problem.curve.index_of[phase.parameter]: phase for phase in problem.curve.analysis(find_phases)
+        }
+
+    def lower_aliases(self) -> None:
+        for index, rule in self.structure.frequencies:
+            self.form.adopt_first(self._aliases(index, rule), steps=2)
+
+    def _aliases(self, index: int, rule: Rule) -> Iterator[np.ndarray]:
+        problem, point = self.problem, self.form.point
+        angles = problem.evaluate(rule.term, point)
+        if np.ndim(angles) == 0 or np.ptp(angles) < pi * (min(len(angles), 8) - 1):
+            return
+        spacings = np.diff(np.unique(angles))
+        spacings = spacings[spacings > 1e-9 * spacings.sum()]
+        if not spacings.size or spacings.min() <= pi:
+            return
+        step = spacings.sum() / np.rint(spacings / spacings.min()).sum()
+        row = int(np.abs(angles).argmax())
+        offsets = tau * np.arange(min(int(step / tau) + 1, 1000))
+        steps = np.concatenate((step % tau + offsets, step % tau - tau - offsets))
+        steps = steps[np.argsort(np.abs(steps))]
+        values = problem.evaluate(rule.solution, point, row, angles[row] * np.abs(steps) / step)
+        allowed = (np.abs(steps) < step * (1 - 1e-9)) & (values == values.clip(*problem.box[:, index]))
+        for value, lower_step in list(zip(values[allowed], steps[allowed], strict=True))[:1]:
+            alias = self.form.changed({index: value})
+            yield self._keeping_angles(alias, index, np.sign(lower_step), 0.0)
+            yield self._keeping_angles(alias, index, np.sign(lower_step), pi)
+
+    def _keeping_angles(self, proposal: np.ndarray, moved: int, sign: float, shift: float) -> np.ndarray:
+        """Sets the phases of the waves that `moved` enters, to give `sign*angle + shift` at the first row."""
+        problem, proposal = self.problem, proposal.copy()
+        for index, phase in self.phases.items():
+            if phase.wave.parameters & problem.curve.free[moved].parameters:
+                old, new = (
+                    problem.evaluate(phase.wave.args[0], point, 0) for point in (self.form.point, proposal)
+                )
+                proposal[index] += (sign * old + shift - new) / problem.evaluate(phase.slope, proposal)
+                proposal[index] = self._in_one_turn(proposal, index, phase)
+        return proposal
+
+    def flip_signs(self) -> None:
+        scales, form = self.structure.scales, self.form
+        for index in scales:
+            if form.point[index] < 0:
+                count = _count_negative(form.point[scales])
+                form.adopt_first(
+                    self._flips(index), lambda point, count=count: _count_negative(point[scales]) < count
+                )  # type: ignore[misc]
+        amplitudes = [*range(self.problem.n_linear), *scales]
+        for index in self.phases:
+            if count := _count_negative(form.point[amplitudes]):
+                turned = self._keeping_angles(form.point, index, 1.0, pi)
+                form.adopt_first(
+                    iter([turned]), lambda point, count=count: _count_negative(point[amplitudes]) < count
+                )  # type: ignore[misc]
+
+    def _flips(self, index: int) -> Iterator[np.ndarray]:
+        """The parameter negated: alone, with its wave mirrored, with another parameter, or with a half turn."""
+        point = self.form.point
+        flipped = self.form.changed({index: -point[index]})
+        yield flipped
+        if any(moved == index for moved, _ in self.structure.frequencies):
+            yield from (self._keeping_angles(flipped, index, -1.0, shift) for shift in (0.0, pi))
+            return
+        groups = [group for group in (*self.structure.features, *self.structure.terms) if index in group]
+        for other in sorted({k for group in groups for k in group} - {index})[:6]:
+            if other in self.phases:
+                yield self._keeping_angles(flipped, other, 1.0, pi)
+            else:
+                yield self.form.changed({index: -point[index], other: -point[other]})
+
+    def sort_terms(self) -> None:
+        """Terms of the same make-up go by rising position, or else frequency, or else their first parameter."""
+        structure, numbers = self.structure, self.problem.numbers
+        groups = structure.terms if len(structure.terms) > 1 else structure.features
+        own = [[k for k in group if sum(k in other for other in groups) == 1] for group in groups]
+
+        def make_up(term: list[int]) -> list[int]:
+            return [kind.value if (kind := structure.kind(k)) else 0 for k in term]
+
+        def precedence(k: int) -> tuple[bool, int, int]:
+            kind = structure.kind(k)
+            return (
+                k in self.phases,
+                {Kind.POSITION: 0, Kind.FREQUENCY: 1}.get(kind or Kind.UNIT, 2),
+                numbers[k],
+            )
+
+        terms = sorted(
+            (sorted(term, key=precedence) for term in own if term),
+            key=lambda term: (make_up(term), numbers[term[0]]),
+        )
+        for _, alike in groupby(terms, make_up):
+            self._sort(list(alike))
+
+    def _sort(self, terms: list[list[int]]) -> None:
+        form = self.form
+
+        def exchanged(places: list[list[int]], sources: list[list[int]]) -> Iterator[np.ndarray]:
+            yield form.changed(
+                {
+                    k: form.point[j]
+                    for place, source in zip(places, sources, strict=True)
+                    for k, j in zip(place, source, strict=True)
+                }
+            )
+
+        rising = sorted(terms, key=lambda term: form.point[term[0]])
+        if rising == terms or form.adopt_first(exchanged(terms, rising)):
+            return
+        # Only some of them are interchangeable, or a mixing fraction has to follow.
+        for first, second in product(terms[:6], repeat=2):
+            if terms.index(first) < terms.index(second) and form.point[first[0]] > form.point[second[0]]:
+                form.adopt_first(
+                    exchanged([first, second], [second, first]),
+                    lambda point, a=first[0], b=second[0]: point[a] <= point[b],  # type: ignore[misc]
+                    steps=8,
+                )
+
+    def wrap_phases(self) -> None:
+        for index, phase in self.phases.items():
+            if (value := self._in_one_turn(self.form.point, index, phase)) != self.form.point[index]:
+                self.form.adopt_first(iter([self.form.changed({index: value})]))
+
+    def _in_one_turn(self, point: np.ndarray, index: int, phase: Phase) -> float:
+        """An angle goes within half a turn of zero, and a shift in x within half a period of the first x."""
+        problem = self.problem
+        slope = problem.evaluate(phase.slope, point)
+        turn, centre = abs(tau / slope), 0.0
+        if phase.slope.parameters:
+            centre = point[index] - problem.evaluate(phase.wave.args[0], point, problem.order[0]) / slope
+        value = (
+            point[index]
+            if abs(point[index] - centre) <= turn / 2
+            else centre + _wrapped(point[index] - centre, turn)
+        )
+        return within_bounds(value, turn, *problem.box[:, index])
+
+
+def _wrapped(value: float, turn: float) -> float:
+    return value - turn * np.rint(value / turn)
+
+
+def _count_negative(values: np.ndarray) -> int:
+    return int((values < 0).sum())

@@ -1,0 +1,123 @@
+"""Users' arrays and tables, as named columns of float64."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from thalweg.errors import InputError
+
+_FLOAT = np.dtype(np.float64)
+
+
+def as_floats(values: Any, name: str) -> np.ndarray:
+    """A float64 array, with NaN for what is masked or missing. It may be the caller's own array."""
+    if type(values) is np.ndarray and values.dtype == _FLOAT:
+        return values
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"The parts of {name} have unequal lengths.") from None
+    if array.dtype.kind == "c":
+        raise InputError(
+            f"{name} is complex. Fit its real and imaginary parts, or its magnitude, as real data."
+        )
+    if array.dtype.kind in "mM":
+        raise InputError(
+            f"{name} holds dates or durations. Convert them to numbers, such as days from the first."
+        )
+    if array.dtype.kind not in "biuf":
+        array = _read_cells(array, name)
+    array = array.astype(np.float64, copy=False)
+    return np.where(values.mask, np.nan, array) if isinstance(values, np.ma.MaskedArray) else array
+
+
+def _read_cells(array: np.ndarray, name: str) -> np.ndarray:
+    from pandas import isna
+
+    cells = np.where(isna(array), np.nan, array.astype(object)).ravel()
+    for row, cell in enumerate(cells):
+        try:
+            cells[row] = float(cell)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{name} holds {cell!r:.60} in {array_row(row)}, which is not a number."
+            ) from None
+    return cells.reshape(array.shape)
+
+
+def array_row(row: int) -> str:
+    return f"row {row} (counting from 0)"
+
+
+def is_table(value: Any) -> bool:
+    """A mapping, a DataFrame or a structured array."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.names is not None
+    return isinstance(value, Mapping) or hasattr(value, "columns")
+
+
+class Table:
+    """Named columns from a mapping, a DataFrame, a structured array or a file."""
+
+    __slots__ = ("keys", "source")
+
+    def __init__(self, source: Any) -> None:
+        if type(source) is dict:
+            keys: Any = source
+        elif isinstance(source, (str, os.PathLike)):
+            from thalweg.fitting.files import read_table
+
+            keys = source = read_table(source)
+        elif is_table(source):
+            keys = (
+                source.dtype.names if isinstance(source, np.ndarray) else getattr(source, "columns", source)
+            )
+        else:
+            raise InputError(
+                f"data must be a DataFrame, a dict of columns or a file's path, not {type(source).__name__}."
+            )
+        self.source = source
+        self.keys = {str(key).strip(): key for key in keys}
+
+    def column(self, name: str) -> np.ndarray:
+        return as_floats(self.source[self.keys[name]], name)
+
+    def find(self, name: str, role: str) -> str:
+        """The column that an option names, in this or another letter case."""
+        if name in self.keys:
+            return name
+        matches = [key for key in self.keys if key.casefold() == name.strip().casefold()]
+        if len(matches) != 1:
+            raise InputError(f"{role} names {name!r}, but the columns are {listed(list(self.keys))}.")
+        return matches[0]
+
+    def locate(self, row: int) -> str:
+        lines = None if hasattr(self.source, "columns") else getattr(self.source, "lines", None)
+        return array_row(row) if lines is None else f"line {lines[row]}"
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return () if hasattr(self.source, "columns") else getattr(self.source, "notes", ())
+
+
+def predictor_columns(x: Any, n_rows: int | None) -> dict[str, Any]:
+    """`x` itself, its named columns, or x1, x2, ... from a matrix in either orientation."""
+    if is_table(x):
+        table = Table(x)
+        return {name: table.source[key] for name, key in table.keys.items()}
+    array = as_floats(x, "x")
+    if array.ndim < 2 or (array.size == n_rows if n_rows is not None else 1 in array.shape):
+        return {"x": array}
+    if array.ndim == 2 and (
+        array.shape[1] != n_rows if n_rows is not None else array.shape[0] > array.shape[1]
+    ):
+        array = array.T if n_rows in (None, len(array)) else array
+    return {f"x{number}": column for number, column in enumerate(array, 1)}
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """The names as a phrase: "a, b and c"."""
+    shown = [*names] if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:]))) or "none"

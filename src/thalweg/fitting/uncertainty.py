@@ -1,0 +1,43 @@
+"""Standard errors for unit scatter, infinite for parameters that the data does not determine."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg.fitting.problem import Problem
+from thalweg.fitting.settle import Settled
+
+# A valley this narrow, along which no curvature could be shown, has no lowest point that the data decides.
+FLAT_VALLEY = 1e-7
+
+
+class Uncertainty(NamedTuple):
+    spread: np.ndarray  # the covariance is spread @ spread.T
+    errors: list[float]
+    entangled: list[int]  # only combinations of these are determined
+
+
+def uncertainty_of(problem: Problem, settled: Settled) -> Uncertainty:
+    spread = settled.examination.spread
+    if settled.factor is None:
+        return Uncertainty(spread[:-1], spread[-1].tolist(), [])
+    factor = np.triu(settled.factor)
+    factor[:, list(settled.insensitive)] = 0.0
+    largest = np.abs(factor).max(axis=0)
+    alive = largest > 1e-300
+    scales = np.where(alive, largest, 1.0)
+    _, singular, directions = np.linalg.svd(factor / scales)
+    tolerance = float(problem.evaluator.state["derivative_error"])
+    is_flat = singular <= 10 * tolerance * singular[0]
+    if not settled.examination.is_minimum:
+        is_flat |= (singular <= FLAT_VALLEY * singular[0]) & (
+            np.abs(directions[:, problem.n_linear :]) > 1e-3
+        ).any(axis=1)
+    blur = max(1e-7, 100 * singular[is_flat].max(initial=0.0) / singular[~is_flat].min(initial=1.0))
+    undetermined = np.linalg.norm(directions[is_flat], axis=0) > min(blur, 1e-2)
+    scaled = directions[~is_flat].T / singular[~is_flat]
+    with np.errstate(over="ignore"):
+        errors = np.where(undetermined, np.inf, np.linalg.norm(scaled, axis=1) / scales)
+        return Uncertainty(
+            scaled / scales[:, None], errors.tolist(), np.flatnonzero(undetermined & alive).tolist()
+        )
