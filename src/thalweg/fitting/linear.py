@@ -45,9 +45,14 @@ def _refine(problem: CompiledProblem, settled: Settled) -> None:
         residuals = data[0] - curve.evaluate(curve.model, data, problem.givens, point)
         if problem.weighted:
             columns, residuals = columns * data[1], residuals * data[1]
+        # The columns times the inverse should be orthonormal; what they lack of that corrects the inverse.
+        orthonormal = inverse.T @ columns
+        gram = (orthonormal @ orthonormal.T).astype(np.float64)
+        inverse = np.linalg.solve(np.linalg.cholesky(gram), inverse.T).T
         for _ in range(2):
             step = inverse @ (columns @ residuals @ inverse)
             point, residuals = point + step, residuals - step @ columns
     refined = point.astype(np.float64)
     if (refined == refined.clip(problem.box[0], problem.box[1])).all():
         settled.point, settled.rss = refined, float(residuals @ residuals)
+        settled.examination.spread[:] = [*inverse, np.hypot.reduce(inverse, axis=1)]

@@ -31,8 +31,9 @@ def find_lower_neighbour(
                 random @ whitened,
             )
         )
-    points = np.nan_to_num(run.point + np.concatenate((offsets, -offsets))).clip(*problem.box)
-    score(problem.evaluator, points, problem.box) if problem.n_linear else None
+    points = np.nan_to_num(run.point + np.concatenate((offsets, -offsets))).clip(*problem.box, order="C")
+    if problem.n_linear:
+        score(problem.evaluator, points, problem.box)  # for its projection; its scores have too few digits
     scores = score(problem.evaluator, points, problem.box, project=False)
     is_lower = scores.min() < run.rss - _negligible(run, examination)
     return points[scores.argmin()] if is_lower else None

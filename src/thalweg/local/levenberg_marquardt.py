@@ -17,6 +17,7 @@ EPSILON = 2.0**-52
 FIRST_DAMPING = 1e-4
 SCALE_MEMORY = 0.5  # a column's scale falls by at most this a step, so a fading parameter cannot run off
 LAST_STEP = 1e-9  # in standard errors
+MAX_LAST_STEPS = 100
 RSS, STATUS, ITERATIONS = 0, 1, 2  # the columns of an outcome
 
 
@@ -59,7 +60,7 @@ def descend_each(
             continue
         rss, status, iterations = _descend(state, run, sub, max_iter, tolerance)
         if status == CONVERGED and tolerance == 0.0:
-            rss = _finish(state, run, sub, rss, max_iter - iterations)
+            rss = _finish(state, run, sub, rss)
         outcomes[k, RSS], outcomes[k, STATUS], outcomes[k, ITERATIONS] = rss, status, iterations
         copy(row, address_of(run.point), size)
         copy(state.factor, address_of(factor), factor.size)
@@ -104,10 +105,10 @@ def _descend(
 
 
 @kernel
-def _finish(state: Any, run: Descent, sub: Subproblem, rss: float, max_iter: int) -> float:
+def _finish(state: Any, run: Descent, sub: Subproblem, rss: float) -> float:
     """The sum of squares no longer resolves progress, so take Gauss-Newton steps while they keep shrinking."""
     last_gain, resolution = math.inf, resolution_at(state, run.factor, run.point, rss)
-    for _ in range(max_iter):
+    for _ in range(MAX_LAST_STEPS):
         gain = _propose(state, run, sub, 0.0)
         if not LAST_STEP**2 * rss / state.n_observations < gain < 0.9 * last_gain:
             break

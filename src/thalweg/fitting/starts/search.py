@@ -76,7 +76,7 @@ class Search:
         for _ in range(6 + 2 * self.size):
             if leader.rss <= self.problem.exact_rss or self._is_stopped():
                 break
-            if self.size == 1 and leader.challenges:
+            if self.size <= 1 and leader.challenges >= self.size:
                 break
             challenger = self._redraw_round(leader)
             if challenger is not None and self.catalogue.rank(challenger) < self.catalogue.rank(leader) * (
