@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import event
 
@@ -21,6 +22,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 FLOAT, INTEGER = numba.float64, numba.int64
 VECTOR, MATRIX = FLOAT[::1], FLOAT[:, ::1]
+ANY_VECTOR = numba.types.Array(FLOAT, 1, "C", readonly=True, aligned=False)
 
 # Kernels allocate nothing, so they can do without reference counting, which slows calls and compilation.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
@@ -29,6 +31,14 @@ _PACKAGE = Path(__file__).parents[1]
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+def unspecialized(number: int) -> int:
+    """A constant to pass to kernels. For a literal, Numba would compile the callee once more."""
+    return cast(int, np.int64(number))
+
+
+ZERO, ONE = unspecialized(0), unspecialized(1)
 
 
 def kernel(function: F) -> F:

@@ -106,8 +106,7 @@ class Evaluator:
 
     def residuals(self, point: np.ndarray) -> np.ndarray:
         out = np.empty(self.data.shape[1])
-        gate.write_residuals.run(self.workspace, point, out)
-        self.raise_any_error()
+        gate.write_residuals.run(self.workspace, point, out, 0, len(out))
         return out
 
     def set_hook(self, hook: Hook, fills_data: bool = False) -> None:
@@ -119,7 +118,7 @@ class Evaluator:
         next(server)
         self._callback = _HOOK(server.send)
         work = self.program.work_per_row * (self.data.shape[1] + 50)
-        self.state["hook"] = ctypes.cast(self._callback, ctypes.c_void_p).value
+        self.state["hook"] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self.state["hook_interval"] = 1 if fills_data else 1 + int(_WORK_BETWEEN_HOOKS / work)
 
     def raise_any_error(self) -> None:

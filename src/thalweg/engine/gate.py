@@ -9,7 +9,7 @@ from thalweg.engine.compiling import INTEGER, MATRIX, VECTOR, entry, kernel
 from thalweg.engine.dense import copy
 from thalweg.engine.memory import WORD, address_of, call_routine
 from thalweg.engine.state import STATE_WORDS, VALUE, factor_of, state_of, take
-from thalweg.expr.tape import REGISTER
+from thalweg.expr.tape import BLOCK, REGISTER
 
 
 @kernel
@@ -41,18 +41,25 @@ def bind(workspace: np.ndarray, header: np.ndarray, data: np.ndarray, givens: np
     state.memory = take(state, state.memory_size)
     state.scratch = take(state, (state.n_free + 1) * REGISTER)
     state.factor = take(state, (state.n_free + 1) * (state.n_free + 1))
-    state.data, state.n_rows = address_of(data), data.shape[1]
-    state.n_observations = data.shape[1]
+    state.data, state.n_rows, state.end_row = address_of(data), data.shape[1], data.shape[1]
     copy(state.memory + state.n_free * WORD, address_of(givens), len(givens))
     copy(state.memory + (state.n_free + len(givens)) * WORD, state.constants, state.n_constants)
 
 
-@entry(VECTOR, VECTOR, VECTOR)
-def write_residuals(workspace: np.ndarray, point: np.ndarray, out: np.ndarray) -> None:
+@entry(VECTOR, VECTOR, VECTOR, INTEGER, INTEGER)
+def write_residuals(
+    workspace: np.ndarray, point: np.ndarray, out: np.ndarray, first_block: int, n_blocks: int
+) -> None:
     state = state_of(workspace)
-    state.residuals = address_of(out)
-    evaluate(state, point, np.int64(VALUE), math.inf)
-    state.residuals = 0
+    copy(state.memory, address_of(point), state.n_free)
+    state.request, state.residuals = VALUE, address_of(out)
+    state.first_block, state.block_step, state.end_row = (
+        first_block,
+        1,
+        min((first_block + n_blocks) * BLOCK, state.n_rows),
+    )
+    call_routine(state.routine, address_of(state))
+    state.residuals, state.first_block, state.end_row = 0, 0, state.n_rows
 
 
 @entry(VECTOR, VECTOR, INTEGER, INTEGER, INTEGER, MATRIX)

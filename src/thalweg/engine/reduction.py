@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.engine.compiling import kernel, summing
+from thalweg.engine.compiling import ONE, ZERO, kernel, summing
 from thalweg.engine.dense import HUGE_SQUARE, cholesky, copy, dot, norm, place, reflect
 from thalweg.engine.instructions import run
 from thalweg.engine.memory import WORD, floats_at, integers_at
@@ -21,7 +21,7 @@ def reduce_data(address: int) -> None:
     state = state_at(address)
     width = state.n_free if state.request == FULL else state.n_linear if state.request == LINEAR else 0
     factor = factor_of(state)
-    run(state, state.setup, state.setup_length, np.int64(0), np.int64(1), min(BLOCK, state.n_rows))
+    run(state, state.setup, state.setup_length, ZERO, ONE, min(BLOCK, state.n_rows))
     by_qr = state.needs_qr & state.request != 0
     while True:
         state.rss = _sweep(state, factor, width, by_qr)
@@ -45,7 +45,7 @@ def _sweep(state: Any, factor: np.ndarray, width: int, by_qr: bool) -> float:
     length = integers_at(state.stage_ends)[state.request]
     residuals = _output(state, width, width)
     rss = 0.0
-    for first in range(state.first_block * BLOCK, state.n_rows, state.block_step * BLOCK):
+    for first in range(state.first_block * BLOCK, state.end_row, state.block_step * BLOCK):
         count = min(BLOCK, state.n_rows - first)
         run(state, state.body, length, first, count, count)
         rss += dot(residuals, residuals, count)
@@ -94,20 +94,19 @@ def _add_products(state: Any, gram: np.ndarray, width: int, count: int) -> None:
 @kernel
 def _absorb(state: Any, factor: np.ndarray, width: int, count: int) -> None:
     """Updates the factor with one more block of rows. A derivative that is not finite counts as zero."""
-    block = matrix_at(state.scratch, width + 1, np.int64(REGISTER))
+    block = matrix_at(state.scratch, width + 1, ZERO + REGISTER)
     for j in range(width + 1):
-        out, values = floats_at(place(block, j, np.int64(1))), floats_at(_output(state, j, width))
+        out, values = floats_at(place(block, j, ONE)), floats_at(_output(state, j, width))
         for i in range(count):
             out[i] = values[i] if abs(values[i]) < 1e305 else 0.0
-    top = np.int64(0)
     for j in range(width + 1):
         for other in range(j, width + 1):
-            block[other, top] = factor[other, j]
-        length = norm(block, j, top, count + 1)
+            block[other, ZERO] = factor[other, j]
+        length = norm(block, j, ZERO, count + 1)
         if length > 1e-305:
-            reflect(block, j, top, count + 1, width + 1, length)
+            reflect(block, j, ZERO, count + 1, width + 1, length)
             for other in range(j, width + 1):
-                factor[other, j] = block[other, top]
+                factor[other, j] = block[other, ZERO]
 
 
 @kernel
@@ -122,5 +121,5 @@ def _is_in_range(gram: np.ndarray, width: int) -> bool:
 def _suits_gram(factor: np.ndarray, width: int) -> bool:
     least = math.inf
     for j in range(width):
-        least = min(least, factor[j, j] ** 2 - LEAST_GRAM_PIVOT * norm(factor, j, np.int64(0), j + 1) ** 2)
+        least = min(least, factor[j, j] ** 2 - LEAST_GRAM_PIVOT * norm(factor, j, ZERO, j + 1) ** 2)
     return least > 0.0

@@ -5,12 +5,12 @@ from typing import Any
 import numba
 import numpy as np
 
-from thalweg.engine.compiling import kernel, returns_view
+from thalweg.engine.compiling import kernel, returns_view, unspecialized
 from thalweg.engine.memory import WORD, address_of, floats_at, integers_at, viewer
 
 # What an evaluation gives: the sum of squares alone, or also the triangular factor of [J r] with the
 # columns of the linear parameters, or with all columns.
-VALUE, LINEAR, FULL = 0, 1, 2
+VALUE, LINEAR, FULL = map(unspecialized, range(3))
 
 _INTEGERS = (
     # The program
@@ -19,7 +19,7 @@ _INTEGERS = (
     # Addresses within the workspace
     "memory", "factor", "scratch", "free_space",
     # The data, and which of its blocks to visit
-    "data", "n_rows", "first_block", "block_step",
+    "data", "n_rows", "first_block", "block_step", "end_row",
     # One evaluation
     "request", "residuals", "needs_qr",
     # Control
@@ -29,7 +29,6 @@ _FLOATS = (
     "rss",
     "ceiling",  # above this sum of squares the caller has no use for the factor
     "response_norm",
-    "n_observations",  # the rows of the data, unless a hook has reduced them
     "derivative_error",  # relative; columns closer than this to the others' span count as dependent
 )
 STATE = np.dtype([(name, np.int64) for name in _INTEGERS] + [(name, np.float64) for name in _FLOATS])

@@ -5,13 +5,14 @@ fixed order, form a small problem with the same solution, so the answer does not
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from thalweg.engine import gate
 from thalweg.engine.evaluator import Evaluator, Program
+from thalweg.expr.tape import BLOCK
 
 _WORK_PER_PART = 3e6  # about half a millisecond
 
@@ -28,7 +29,7 @@ def count_parts(program: Program, n_rows: int) -> int:
 
 class Parts:
     def __init__(self, program: Program, data: np.ndarray, givens: np.ndarray, workers: int | None) -> None:
-        self.program = program
+        self.program, self.n_rows = program, data.shape[1]
         self.count = count_parts(program, data.shape[1])
         self.stacked = np.zeros((program.n_free + 1, self.count * (program.n_free + 1)))
         threads = min(workers or usable_cores(), self.count)
@@ -36,19 +37,34 @@ class Parts:
         self._pool = ThreadPoolExecutor(threads, "thalweg")  # its threads end when it is dropped
 
     def reduce(self, point: np.ndarray, request: int) -> None:
+        width = self.program.width(request)
+
+        def reduce_part(evaluator: Evaluator, part: int) -> None:
+            evaluator.state["needs_qr"] = 0  # what this thread did before must not matter
+            gate.reduce_part.run(evaluator.workspace, point, request, width, part, self.stacked)
+
+        self._share_out(reduce_part)
+
+    def residuals(self, point: np.ndarray) -> np.ndarray:
+        # Whole stretches, so that no two threads wait for the same new page of memory.
+        out = np.empty(self.n_rows)
+        blocks = -(-self.n_rows // (BLOCK * self.count))
+        self._share_out(
+            lambda own, part: gate.write_residuals.run(own.workspace, point, out, part * blocks, blocks)
+        )
+        return out
+
+    def _share_out(self, task: Callable[[Evaluator, int], None]) -> None:
         pending = iter(range(self.count))
-        helpers = [
-            self._pool.submit(self._work, own, point, request, pending) for own in self._evaluators[1:]
-        ]
+
+        def work(evaluator: Evaluator) -> None:
+            for part in pending:
+                task(evaluator, part)
+
+        helpers = [self._pool.submit(work, evaluator) for evaluator in self._evaluators[1:]]
         try:
-            self._work(self._evaluators[0], point, request, pending)
+            work(self._evaluators[0])
         finally:
             list(pending)  # after Ctrl-C, leave the other threads nothing more to do
             for helper in helpers:
                 helper.result()
-
-    def _work(self, evaluator: Evaluator, point: np.ndarray, request: int, pending: Iterator[int]) -> None:
-        width = self.program.width(request)
-        for part in pending:
-            evaluator.state["needs_qr"] = 0  # what this thread did before must not matter
-            gate.reduce_part.run(evaluator.workspace, point, request, width, part, self.stacked)

@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn
 
 from thalweg.errors import FormulaError
@@ -50,7 +49,6 @@ _SUPERSCRIPTS = {"²": 2.0, "³": 3.0}
 class Formula:
     """`response ~ model`. The leaves of both listings are constants and ("name", name)."""
 
-    text: str
     model: Listing
     response: Listing | None
     response_text: str
@@ -61,7 +59,6 @@ def names_in(listing: Listing) -> list[str]:
     return list(dict.fromkeys(step[1] for step in listing if step[0] == "name"))
 
 
-@lru_cache(maxsize=256)
 def parse(text: str) -> Formula:
     if len(text) > MAX_LENGTH:
         raise FormulaError(
@@ -105,7 +102,7 @@ class _Parser:
             model = self.side()
         if self.next.kind != "end":
             self.unexpected()
-        return Formula(self.text.strip(), model, response, response_text)
+        return Formula(model, response, response_text)
 
     def side(self) -> Listing:
         self.steps = []

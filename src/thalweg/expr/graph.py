@@ -18,12 +18,6 @@ POINTS: Shape = (-1,)  # one value for each row of the data, however many there 
 Listing = tuple[tuple[Any, ...], ...]
 
 
-def _binary(name: str, reflected: bool = False) -> Callable[[Node, Node | float], Node]:
-    if reflected:
-        return lambda self, other: self.graph.apply(name, other, self)
-    return lambda self, other: self.graph.apply(name, self, other)
-
-
 class Node:
     """A leaf, or an operation on earlier nodes. `parameters` has one bit for each free one beneath it."""
 
@@ -53,11 +47,35 @@ class Node:
     def __abs__(self) -> Node:
         return self.apply("absolute")
 
-    __add__, __radd__ = _binary("add"), _binary("add", reflected=True)
-    __sub__, __rsub__ = _binary("subtract"), _binary("subtract", reflected=True)
-    __mul__, __rmul__ = _binary("multiply"), _binary("multiply", reflected=True)
-    __truediv__, __rtruediv__ = _binary("divide"), _binary("divide", reflected=True)
-    __pow__, __rpow__ = _binary("power"), _binary("power", reflected=True)
+    def __add__(self, other: Node | float) -> Node:
+        return self.graph.apply("add", self, other)
+
+    def __radd__(self, other: float) -> Node:
+        return self.graph.apply("add", other, self)
+
+    def __sub__(self, other: Node | float) -> Node:
+        return self.graph.apply("subtract", self, other)
+
+    def __rsub__(self, other: float) -> Node:
+        return self.graph.apply("subtract", other, self)
+
+    def __mul__(self, other: Node | float) -> Node:
+        return self.graph.apply("multiply", self, other)
+
+    def __rmul__(self, other: float) -> Node:
+        return self.graph.apply("multiply", other, self)
+
+    def __truediv__(self, other: Node | float) -> Node:
+        return self.graph.apply("divide", self, other)
+
+    def __rtruediv__(self, other: float) -> Node:
+        return self.graph.apply("divide", other, self)
+
+    def __pow__(self, other: Node | float) -> Node:
+        return self.graph.apply("power", self, other)
+
+    def __rpow__(self, other: float) -> Node:
+        return self.graph.apply("power", other, self)
 
 
 class Graph:

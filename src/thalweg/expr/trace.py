@@ -1,7 +1,8 @@
 """Records what a NumPy function does with its parameters.
 
-Only the parameters are stand-ins. The function gets the real x, so whatever it computes from the data alone
-(a mean, a convolution, an interpolation) is done by NumPy on all of x, and is recorded as a column.
+If x can be a stand-in too, the function is proved to be pointwise. Otherwise it gets the real x: whatever it
+computes from the data alone (a mean, a convolution, an interpolation) is then done by NumPy on all of x, and
+is recorded as a column.
 """
 
 from __future__ import annotations
@@ -27,20 +28,22 @@ class Trace:
 
     listing: Listing
 
-    def __init__(self, function: Callable[..., Any], x: Any, n_parameters: int) -> None:
+    def __init__(self, function: Callable[..., Any], x: Any, n_parameters: int, stand_in: bool) -> None:
         self.steps: list[tuple[Any, ...]] = [("parameter", number) for number in range(n_parameters)]
         self.columns: list[np.ndarray] = []
         self.givens: list[float] = []
+        if stand_in:
+            x = _Predictor(self, self.leaf(x))
         output = function(x, *[_Tracer(self, number) for number in range(n_parameters)])
         if type(output) is np.ndarray and output.shape == ():
             output = output.item()
-        if type(output) is not _Tracer:
+        if not isinstance(output, _Tracer):
             raise TraceError("its result is not built from the parameters by whole-array operations")
         self.listing = (*self.steps[: output.step + 1],)
 
     def record(self, name: str, *operands: Any) -> _Tracer:
         steps = self.steps
-        step = (name, *[value.step if type(value) is _Tracer else self.leaf(value) for value in operands])
+        step = (name, *[value.step if isinstance(value, _Tracer) else self.leaf(value) for value in operands])
         steps.append(step)
         if len(steps) > MAX_STEPS:
             raise TraceError(f"it takes more than {MAX_STEPS:,} operations")
@@ -164,10 +167,17 @@ class _Tracer:
     __or__ = __ror__ = _binary("logical_or")
     __lt__, __le__ = _binary("less"), _binary("less_equal")
     __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
-    __eq__, __ne__ = _binary("equal"), _binary("not_equal")  # type: ignore[assignment]
+    __eq__, __ne__ = _binary("equal"), _binary("not_equal")
     __neg__, __pos__ = _unary("negative"), _unary("positive")
     __abs__, __invert__ = _unary("absolute"), _unary("logical_not")
     __bool__ = _refusal("it branches on a parameter (if, and, or, min, max); numpy.where can be compiled")
     __float__ = __int__ = __index__ = __complex__ = _refusal(
         "it turns a parameter into a plain number (float, the math module, or storing it in an array)"
     )
+
+
+class _Predictor(_Tracer):
+    """Stands in for x. Wrapped in an array it would pass for a single number."""
+
+    __slots__ = ()
+    __array__ = _refusal("it needs x as an array")

@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from thalweg.errors import InputError
@@ -23,7 +22,6 @@ class Binding(NamedTuple):
     columns: dict[str, str]  # from the formula's spelling to the table's
 
 
-@lru_cache(maxsize=256)
 def bind(
     formula: Formula, table: tuple[str, ...], declared: tuple[str, ...], reserved: tuple[str, ...]
 ) -> Binding:

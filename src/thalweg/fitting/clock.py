@@ -19,9 +19,6 @@ class Clock:
         self.max_time, self.progress = max_time, progress
         self.news = "fitting"
         self._shown = 0
-        self.restart()
-
-    def restart(self) -> None:
         self.started = time.monotonic()
         self.deadline = math.inf if self.max_time is None else self.started + self.max_time
         self._next_refresh = self.started + (0.0 if self.progress else QUIET_SECONDS)

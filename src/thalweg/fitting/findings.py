@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from thalweg.engine.status import Status
+from thalweg.fitting.clock import Clock
 from thalweg.fitting.flaws import find_flaw
 from thalweg.fitting.formula_model import FormulaModel
-from thalweg.fitting.posing import Posed
-from thalweg.fitting.problem import CompiledProblem
+from thalweg.fitting.posing import Posed, PosedCurve
+from thalweg.fitting.problem import CompiledProblem, Problem
 from thalweg.fitting.solve import Solution
 from thalweg.fitting.starts.breakpoints import gap_edges, gap_of, has_breaks
 from thalweg.fitting.starts.explore import CALLS_PER_PARAMETER
@@ -44,8 +45,17 @@ def _verdict(kind: str, params: Sequence[str], text: str) -> Verdict:
 class Findings:
     """Each part is put into words only when it is asked for."""
 
-    def __init__(self, posed: Posed, solution: Solution, uncertainty: Uncertainty) -> None:
+    def __init__(
+        self, posed: Posed, solution: Solution, uncertainty: Uncertainty, problem: Problem | None
+    ) -> None:
         self._posed, self._solution, self._uncertainty = posed, solution, uncertainty
+        if problem is not None:
+            self._problem = problem
+
+    @cached_property
+    def _problem(self) -> Problem:
+        assert isinstance(self._posed, PosedCurve)
+        return self._posed.problem(Clock())
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the words: the problem holds addresses that mean nothing in another process."""
@@ -53,8 +63,7 @@ class Findings:
 
     def _names(self, indices: Sequence[int]) -> list[str]:
         return [
-            self._posed.parameters.names[number]
-            for number in sorted(self._posed.problem.numbers[k] for k in indices)
+            self._posed.parameters.names[number] for number in sorted(self._posed.numbers[k] for k in indices)
         ]
 
     @cached_property
@@ -62,7 +71,7 @@ class Findings:
         solution = self._solution
         if solution.best.status is not Status.CONVERGED:
             return self._failure()
-        if not self._posed.problem.numbers:
+        if not self._posed.numbers:
             return "All parameters are fixed, so nothing was fitted."
         if solution.route == "linear":
             return "The model is linear in its parameters, so it has a single minimum, which was solved for directly."
@@ -95,7 +104,7 @@ class Findings:
             )
         if best.status is Status.MAX_TIME:
             return (
-                f"The {posed.problem.clock.max_time:g} s of max_time ran out; this is the best fit so far. "
+                f"The {self._problem.clock.max_time:g} s of max_time ran out; this is the best fit so far. "
                 "Allow more time, or give a start or bounds."
             )
         if best.status is Status.DEAD_START:
@@ -131,10 +140,10 @@ class Findings:
 
     def _flaws(self) -> Iterator[Verdict]:
         posed = self._posed
-        if flaw := find_flaw(posed.problem, self._solution.best.point):
+        if flaw := find_flaw(self._problem, self._solution.best.point):
             names, place = (
                 [posed.parameters.names[number] for number in flaw.numbers],
-                f"{posed.predictor_names[0]} = {flaw.x:.6g}",
+                f"{posed.observations.predictor_names[0]} = {flaw.x:.6g}",
             )
             if flaw.kind == "needle":
                 text = f"One term is a needle through only one or two points, at {place}. Check them for outliers"
@@ -143,7 +152,7 @@ class Findings:
             yield _verdict(flaw.kind, names, f"{text}, or bound {listed(names)}.")
 
     def _undetermined(self) -> Iterator[Verdict]:
-        problem, uncertainty = self._posed.problem, self._uncertainty
+        problem, uncertainty = self._problem, self._uncertainty
         idle = [
             k
             for k, error in enumerate(uncertainty.errors)
@@ -174,7 +183,7 @@ class Findings:
             yield _verdict("no_dof", (), text)
 
     def _at_bounds(self) -> Iterator[Verdict]:
-        point, box = self._solution.best.point, self._posed.problem.box
+        point, box = self._solution.best.point, self._posed.box
         for side, index in zip(*np.nonzero(point == box), strict=True):
             names = self._names([index])
             text = (
@@ -187,8 +196,8 @@ class Findings:
     def notes(self) -> list[str]:
         posed, notes = self._posed, []
         observations = posed.observations
-        used = f"{posed.problem.n_rows:,} points"
-        if left_out := observations.n_given - posed.problem.n_rows:
+        used = f"{observations.n_rows:,} points"
+        if left_out := observations.n_given - observations.n_rows:
             cause = "a missing value" + " or no weight" * (observations.weighting == BY_WEIGHTS)
             used += f"; {left_out:,} row{'s' * (left_out > 1)} with {cause} left out"
         if isinstance(posed.model, FormulaModel):

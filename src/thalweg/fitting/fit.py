@@ -1,6 +1,5 @@
 """`thalweg.fit`."""
 
-import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -8,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from thalweg.errors import FitWarning, InputError, TraceError
-from thalweg.fitting.black_box import BlackBoxProblem
 from thalweg.fitting.clock import Clock
-from thalweg.fitting.posing import FunctionPoser, Posed, Request, pose_formula
+from thalweg.fitting.pose_formula import pose_formula
+from thalweg.fitting.pose_function import FunctionPoser
+from thalweg.fitting.posing import PosedCurve, Request
 from thalweg.fitting.result import FitResult
-from thalweg.fitting.solve import Options, Solution, solve
-from thalweg.fitting.tables import listed
+from thalweg.fitting.settle import PATIENCE
+from thalweg.fitting.shortcut import solve_directly
+from thalweg.fitting.solve import Options, solve
 from thalweg.fitting.warm_up import load_kernels
 from thalweg.local.settings import LevenbergMarquardt
 
 _DEFAULT_METHOD = LevenbergMarquardt()
-_CHECKED_EARLY_UP_TO = 10_000  # rows; beyond that a call of the function costs more than a wasted fit
 
 
 def fit(
@@ -95,70 +95,58 @@ def fit(
     >>> {name: round(value, 6) for name, value in result.params.items()}
     {'a': 2.5, 'w': 4.0, 'phi': 1.0}
     """
-    _check_options(search, max_time, workers, n_params)
-    settings = _DEFAULT_METHOD if method is None else _settings_of(method)
-    if max_time is not None:
-        load_kernels()  # the limit is for fitting, not for compiling
-    clock = Clock(max_time, progress)
-    request = Request(x, y, data, start, bounds, fixed, sigma, weights, n_params, clock, workers)
-
-    def solved(posed: Posed) -> Solution:
-        return _solve(posed, Options(search, settings.max_iter, rng), method is not None)
-
-    try:
-        if isinstance(model, str):
-            posed = pose_formula(model, request)
-            result = FitResult(posed, solved(posed))
-        elif callable(model):
-            result = _fit_function(FunctionPoser(model, request), jit, solved)
-        else:
-            raise InputError(f"The model must be a formula or a function, not {type(model).__name__}.")
-    finally:
-        clock.clear()
+    if search != "auto" or max_time is not None or workers is not None or n_params is not None:
+        _check_options(search, max_time, workers, n_params)
+    max_iter = _DEFAULT_METHOD.max_iter if method is None else _settings_of(method).max_iter
+    options = Options(search, method is not None, max_iter, max_time, rng, workers, progress)
+    request = Request(x, y, data, start, bounds, fixed, sigma, weights)
+    if isinstance(model, str):
+        result = _fit_curve(pose_formula(model, request), options)
+    elif callable(model):
+        with np.errstate(all="ignore"):  # the points at which it is called are our choice
+            result = _fit_function(FunctionPoser(model, request, n_params), jit, options)
+    else:
+        raise InputError(f"The model must be a formula or a function, not {type(model).__name__}.")
     if not result.success:
         warnings.warn(f"The fit failed ({result.status}). {result.message}", FitWarning, stacklevel=2)
     return result
 
 
-def _fit_function(poser: FunctionPoser, jit: bool | None, solved: Callable[[Posed], Solution]) -> FitResult:
+def _fit_curve(posed: PosedCurve, options: Options, poser: FunctionPoser | None = None) -> FitResult:
+    search, problem, solution = options.search_from(posed.start), None, None
+    if search != "global" and options.max_iter >= PATIENCE:
+        solution = solve_directly(posed, search)
+    if solution is None:
+        if poser is not None:
+            poser.verify_before_search(posed)
+        problem = posed.problem(_started_clock(options), options.workers)
+        solution = solve(posed, problem, options)
+    if poser is not None:
+        poser.verify(posed, solution.best.point, solution.residuals, solution.best.examination.rounding)
+    return FitResult(posed, solution, problem)
+
+
+def _fit_function(poser: FunctionPoser, jit: bool | None, options: Options) -> FitResult:
     reason = "jit=False was given"
     if jit is None or jit:
         try:
-            posed = poser.compiled()
-            problem = posed.problem
-            if problem.n_rows <= _CHECKED_EARLY_UP_TO and problem.n_linear < len(problem.numbers):
-                poser.verify_at_start(posed)
-            solution = solved(posed)
-            poser.verify(posed, solution.best.point, solution.residuals, solution.best.examination.rounding)
-            return FitResult(posed, solution)
+            return _fit_curve(poser.traced(), options, poser)
         except TraceError as error:
             if jit:
                 raise TraceError(
                     f"The model cannot be compiled: {error}. Leave jit unset to call it as it is."
                 ) from error
             reason = str(error)
-    posed = poser.black_box(reason)
-    with np.errstate(all="ignore"):
-        solution = solved(posed)
-    assert isinstance(posed.problem, BlackBoxProblem)
-    posed.problem.calls.raise_if_all_failed()
-    return FitResult(posed, solution)
+    posed, problem = poser.black_box(reason, _started_clock(options))
+    solution = solve(posed, problem, options)
+    problem.calls.raise_if_all_failed()
+    return FitResult(posed, solution, problem)
 
 
-def _solve(posed: Posed, options: Options, is_method_named: bool) -> Solution:
-    names, given, problem = posed.parameters.names, posed.parameters.start, posed.problem
-    start = [given.get(names[number], math.nan) for number in problem.numbers]
-    if not start or (is_method_named and options.search == "auto" and not any(map(math.isnan, start))):
-        options = options._replace(search="local")
-    if options.search == "local":
-        missing = [
-            names[number] for number in problem.numbers[problem.n_linear :] if names[number] not in given
-        ]
-        if missing:
-            raise InputError(
-                f'search="local" needs a start for {listed(missing)}. Give one, or leave search unset.'
-            )
-    return solve(problem, start, posed.observations.scatter, options)
+def _started_clock(options: Options) -> Clock:
+    if options.max_time is not None:
+        load_kernels()  # the limit is for fitting, not for compiling
+    return Clock(options.max_time, options.progress)
 
 
 def _settings_of(method: Any) -> LevenbergMarquardt:

@@ -1,21 +1,21 @@
 """From a formula and its data to a problem, and from fitted values back to predictions."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from thalweg.errors import InputError
 from thalweg.expr.graph import Graph, Interpreter, Listing
 from thalweg.fitting.binding import Binding
-from thalweg.fitting.tables import Table, as_floats, is_table, listed, predictor_columns
+from thalweg.fitting.tables import Table, as_floats, is_table, listed, locate
 
 
-class FormulaModel(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class FormulaModel:
     text: str
     binding: Binding
-
-    is_pointwise = True
 
     def describe(self) -> str:
         return self.text
@@ -39,13 +39,9 @@ class FormulaModel(NamedTuple):
         if len(names) not in (*array.shape[:1], *array.shape[-1:]):
             raise InputError(f"The model needs {listed(names)}. Give them as a dict or a DataFrame.")
         array = array if len(array) == len(names) else array.T
-        numbered = predictor_columns(np.empty((len(names), 2)), 2)
+        numbered = [f"x{number}" for number in range(1, len(names) + 1)]
         # A matrix's own names say which row is which; other names go in the order of the formula.
-        return (
-            [array[list(numbered).index(name)] for name in names]
-            if set(names) == set(numbered)
-            else list(array)
-        )
+        return [array[numbered.index(name)] for name in names] if set(names) == set(numbered) else list(array)
 
 
 def response_of(binding: Binding, table: Table) -> np.ndarray:
@@ -61,7 +57,7 @@ def response_of(binding: Binding, table: Table) -> np.ndarray:
         row = int(np.flatnonzero(faults)[0])
         cells = listed([f"{name} is {column.flat[row]:g}" for name, column in columns.items()])
         raise InputError(
-            f"{binding.response_text} is not finite in {table.locate(row)}, where {cells}. "
+            f"{binding.response_text} is not finite in {locate(row, table.lines)}, where {cells}. "
             "Leave that row out, or fit the column without transforming it."
         )
     return response

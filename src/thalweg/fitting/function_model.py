@@ -1,32 +1,20 @@
-"""A model that is a Python function: its parameters' names, and how it is called."""
+"""A model that is a Python function: what it is given, and how its result is read."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from thalweg.errors import InputError
 from thalweg.fitting.tables import Table, as_floats, is_table, predictor_columns
 
-_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
-
-class _Signature(NamedTuple):
-    names: tuple[str, ...]
-    n_required: int
-    starred: str | None
-
-
-_signatures: WeakKeyDictionary[Any, _Signature] = WeakKeyDictionary()  # inspecting takes longer than a fit
-
-
-class FunctionModel(NamedTuple):
+@dataclass(slots=True)
+class FunctionModel:
     function: Callable[..., Any]
     parameters: tuple[str, ...]
-    is_pointwise = False  # it may compute anything from all of x
 
     def describe(self) -> str:
         name = getattr(self.function, "__name__", type(self.function).__name__)
@@ -34,66 +22,10 @@ class FunctionModel(NamedTuple):
 
     def predict(self, x: Any, values: Sequence[float]) -> np.ndarray:
         x = x if is_table(x) else as_floats(x, "x")
-        prediction = as_floats(self.function(private_copy(x), *np.array(values)), "The model's result")
-        return (
-            np.full(x.shape, prediction)[()]
-            if prediction.ndim == 0 and not is_table(x) and x.ndim == 1
-            else prediction[()]
-        )
-
-
-def parameter_names(
-    function: Callable[..., Any], start: Any, n_params: int | None, declared: Sequence[str]
-) -> tuple[str, ...]:
-    signature = None
-    with suppress(TypeError):  # not every callable can be a weak key
-        signature = _signatures.get(function) or _signatures.setdefault(function, _inspect(function))
-    names, n_required, starred = signature or _inspect(function)
-    count = (
-        n_params
-        if n_params is not None
-        else None
-        if start is None or hasattr(start, "items")
-        else np.size(start)
-        if not isinstance(start, (list, tuple))
-        else len(start)
-    )
-    if starred is not None:
-        further = [name for name in dict.fromkeys(declared) if name not in names]
-        numbered = [f"{starred}{k}" for k in range(len(further) if count is None else count - len(names))]
-        if count is None and not further:
-            raise InputError(
-                f"The model takes *{starred}, so give start or n_params to say how many parameters it has."
-            )
-        is_renamed = count is None and set(further) != set(numbered)
-        names = (*names, *(further if is_renamed else numbered))
-    elif count is not None and n_required <= count < len(names) and (n_params or not declared):
-        names = names[:count]  # the others keep their defaults, as in curve_fit
-    if not names:
-        raise InputError("The model has no parameters. Write it as f(x, a, b, ...).")
-    if n_params is not None and n_params != len(names):
-        raise InputError(f"n_params is {n_params}, but the model takes {len(names)} parameters.")
-    return names
-
-
-def _inspect(function: Callable[..., Any]) -> _Signature:
-    try:
-        arguments = list(inspect.signature(function).parameters.values())
-    except ValueError:
-        return _Signature((), 0, "p")
-    starred = next((a.name for a in arguments if a.kind is a.VAR_POSITIONAL), None)
-    names, n_required = [], 0
-    for argument in [a for a in arguments if a.kind in _POSITIONAL][1:]:
-        if (
-            argument.default is None
-            or isinstance(argument.default, (bool, str, tuple))
-            or (argument.default is not argument.empty and callable(argument.default))
-            or np.ndim(argument.default)
-        ):
-            break  # an option, not a number to fit
-        names.append(argument.name)
-        n_required += argument.default is argument.empty
-    return _Signature(tuple(names), n_required, starred)
+        with np.errstate(all="ignore"):
+            prediction = as_floats(self.function(private_copy(x), *np.array(values)), "The model's result")
+        is_constant = prediction.ndim == 0 and not is_table(x) and x.ndim == 1
+        return np.full(x.shape, prediction) if is_constant else prediction[()]
 
 
 def argument_and_predictors(x: Any, y: np.ndarray) -> tuple[Any, dict[str, np.ndarray]]:
@@ -103,16 +35,16 @@ def argument_and_predictors(x: Any, y: np.ndarray) -> tuple[Any, dict[str, np.nd
         for name in table.keys:
             with suppress(InputError):  # a column of text is the function's own business
                 columns[name] = table.column(name)
-        argument = (
-            {key: columns.get(name, x[key]) for name, key in table.keys.items()} if isinstance(x, dict) else x
-        )
+        if isinstance(x, dict):
+            x = {key: columns.get(name, x[key]) for name, key in table.keys.items()}
         # The function may use only some of the columns, so a gap in one does not cost the row.
-        return argument, {name: c for name, c in columns.items() if c.size == y.size and np.isfinite(c).all()}
+        return x, {name: c for name, c in columns.items() if c.size == y.size and np.isfinite(c).all()}
     argument = as_floats(x, "x")
-    if argument.size == y.size:
-        argument = argument.ravel() if y.ndim == 1 or 1 in y.shape else argument
-        return argument, {"x": argument}
-    return argument, predictor_columns(argument, y.size)
+    if argument.size != y.size:
+        return argument, predictor_columns(argument, y.size)
+    if argument.ndim != 1 and (y.ndim < 2 or 1 in y.shape):
+        argument = argument.ravel()
+    return argument, {"x": argument}
 
 
 def private_copy(x: Any) -> Any:

@@ -7,26 +7,27 @@ from thalweg.fitting.problem import CompiledProblem
 from thalweg.fitting.settle import Settled, unfinished
 from thalweg.local.descent import descend, examine
 
-WORTH_REFINING = 1e-14  # the relative error of a parameter
+WORTH_REFINING = 3e-13  # the relative error of a parameter
+MAX_STEPS = 30
 MAX_REFINED_CELLS = 200_000
 
 
 def solve_linear(problem: CompiledProblem) -> Settled:
     """Without damping the first step is the solution, and any further ones refine it."""
     evaluator, box = problem.evaluator, problem.box
-    run = descend(evaluator, np.zeros(box.shape[1]).clip(box[0], box[1]), box, 50)
+    run = descend(evaluator, np.zeros(box.shape[1]).clip(box[0], box[1]), box, MAX_STEPS)
     if run.status not in (Status.CONVERGED, Status.STALLED):
         return unfinished(problem, run.point, run.status)
     examination = examine(evaluator, run.point, box, False)
     settled = Settled(run.point, run.rss, Status.CONVERGED, examination)
     if not examination.full_rank:
         settled.factor = evaluator.factor[:-1, :-1].copy()
-    elif problem.n_rows * len(run.point) <= MAX_REFINED_CELLS and _is_sensitive(settled):
+    elif problem.n_rows * len(run.point) <= MAX_REFINED_CELLS and is_sensitive(settled):
         _refine(problem, settled)
     return settled
 
 
-def _is_sensitive(settled: Settled) -> bool:
+def is_sensitive(settled: Settled) -> bool:
     rounding, errors = settled.examination.rounding, settled.examination.spread[-1].tolist()
     return any(
         rounding * error > WORTH_REFINING * abs(value)

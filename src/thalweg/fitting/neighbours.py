@@ -52,14 +52,17 @@ def insensitive_parameters(
         step = 1e3 * negligible / lengths[index]
         moved = run.point.copy()
         moved[index] += step if moved[index] + step <= problem.box[1, index] else -step
-        if not np.isfinite(moved[index]) or not problem.box[0, index] <= moved[index]:
-            insensitive.append(index)
-        elif (
-            not 0.5
-            < np.sqrt(
-                np.square(problem.residuals(moved) - here).sum() / np.square(factor[:, index] * step).sum()
+        if (
+            not np.isfinite(moved[index])
+            or not problem.box[0, index] <= moved[index]
+            or (
+                not 0.5
+                < np.sqrt(
+                    np.square(problem.residuals(moved) - here).sum()
+                    / np.square(factor[:, index] * step).sum()
+                )
+                < 2
             )
-            < 2
         ):
             insensitive.append(index)
     return tuple(insensitive)

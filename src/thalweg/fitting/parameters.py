@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ _UNBOUNDED = (-math.inf, math.inf)
 
 
 class Parameters:
-    __slots__ = ("bounds", "fixed", "names", "start")
+    __slots__ = ("bounds", "fixed", "fixed_numbers", "names", "start")
 
     def __init__(self, names: tuple[str, ...], start: Any, bounds: Any, fixed: Any) -> None:
         if len(names) > MAX_PARAMETERS:
@@ -27,15 +28,23 @@ class Parameters:
         if bounds is not None:
             for name, pair in self._known(self._named_bounds(bounds), "bounds").items():
                 self._add_bounds(name, pair)
+        self.fixed_numbers = tuple(map(names.index, self.fixed)) if self.fixed else ()
 
-    @property
-    def fixed_numbers(self) -> tuple[int, ...]:
-        return tuple(map(self.names.index, self.fixed))
-
-    def box(self, free: Sequence[str]) -> np.ndarray:
-        """Rows of lower and of upper bounds."""
-        pairs = [self.bounds.get(name, _UNBOUNDED) for name in free]
+    def box(self, numbers: Sequence[int]) -> np.ndarray:
+        """Rows of lower and of upper bounds, not to be changed."""
+        if not self.bounds:
+            return _open_box(len(numbers))
+        pairs = [self.bounds.get(self.names[number], _UNBOUNDED) for number in numbers]
         return np.array([[low for low, _ in pairs], [high for _, high in pairs]], np.float64)
+
+    def with_fixed(self, numbers: Sequence[int], free: Sequence[float], convert: Any = float) -> list[float]:
+        """All values in the model's order. `convert` applies to the fixed ones."""
+        values = [0.0] * len(self.names)
+        for number, value in zip(numbers, free, strict=True):
+            values[number] = value
+        for number, value in zip(self.fixed_numbers, self.fixed.values(), strict=True):
+            values[number] = convert(value)
+        return values
 
     def _known(self, values: Any, role: str) -> Mapping[str, Any]:
         if not hasattr(values, "items"):
@@ -53,7 +62,9 @@ class Parameters:
         numbers = {}
         for name, value in self._known(values, role).items():
             if value is not None or role == "fixed":
-                numbers[name] = number = value if type(value) is float else _number(value, role, name)
+                numbers[name] = number = (
+                    float(value) if isinstance(value, float) else _number(value, role, name)
+                )
                 if not math.isfinite(number):
                     raise InputError(f"{role} gives {number} for {name!r}, but it must be finite.")
         return numbers
@@ -105,6 +116,11 @@ class Parameters:
             self.fixed[name] = low
 
 
+@lru_cache(maxsize=64)
+def _open_box(size: int) -> np.ndarray:
+    return np.repeat([[-math.inf], [math.inf]], size, axis=1)
+
+
 def _number(value: Any, role: str, name: str) -> float:
     if not isinstance(value, complex):
         try:
@@ -116,4 +132,8 @@ def _number(value: Any, role: str, name: str) -> float:
 
 def declared_names(*options: Any) -> tuple[str, ...]:
     """The names in `start`, `bounds` and `fixed`."""
-    return tuple([name for option in options if hasattr(option, "items") for name in option.keys()])  # noqa: SIM118
+    names: tuple[str, ...] = ()
+    for option in options:
+        if option is not None and hasattr(option, "items"):
+            names += tuple(option.keys())
+    return names

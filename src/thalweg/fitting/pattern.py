@@ -1,8 +1,9 @@
-"""Whether residuals look like independent noise."""
+"""Whether a fit has found the signal: it beats a constant, and leaves what looks like independent noise."""
 
 import numpy as np
 
 from thalweg.fitting import statistics
+from thalweg.fitting.observations import Observations
 from thalweg.fitting.problem import Problem
 
 PATTERN_LIMIT = 4.3  # independent noise exceeds it less than once in 10^4
@@ -10,12 +11,17 @@ _SORTED_UP_TO = 20_000
 _BINS = 8192
 
 
-def pattern_in(problem: Problem, residuals: np.ndarray) -> float:
+def beats_a_constant(rss: float, scatter: float, n_rows: int, size: int) -> bool:
+    """Whether a fit explains more of the scatter about the mean than a search could get out of noise."""
+    return (scatter - rss) * (n_rows - size) > (30 + 4 * size) * rss
+
+
+def pattern_along(rows: Problem | Observations, residuals: np.ndarray) -> float:
     """The strongest pattern along any predictor, in standard deviations."""
-    if problem.n_predictors == 0 or (problem.n_predictors == 1 and problem.is_ordered):
+    if rows.n_predictors == 0 or (rows.n_predictors == 1 and rows.is_ordered):
         return _strength(residuals)
-    strongest = max(_strength(_along(predictor, residuals)) for predictor in problem.predictors[:4])
-    return strongest - 0.4 * (problem.n_predictors > 1)  # each further look raises the chance of a fluke
+    strongest = max(_strength(_along(predictor, residuals)) for predictor in rows.predictors[:4])
+    return strongest - 0.4 * (rows.n_predictors > 1)  # each further look raises the chance of a fluke
 
 
 def _along(predictor: np.ndarray, residuals: np.ndarray) -> np.ndarray:

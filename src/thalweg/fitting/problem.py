@@ -15,7 +15,7 @@ from thalweg.expr.graph import Node
 from thalweg.fitting.clock import Clock
 from thalweg.fitting.curve import Curve
 
-_WORK_WITHOUT_HOOK = 1e5  # a thousand evaluations of this end long before Ctrl-C would be missed
+WORK_WITHOUT_HOOK = 1e5  # a thousand evaluations of this end long before Ctrl-C would be missed
 
 
 class Problem:
@@ -81,9 +81,10 @@ class CompiledProblem(Problem):
         self.n_predictors, self.is_ordered, self.response_norm = n_predictors, is_ordered, response_norm
         self.clock, self.workers = clock, workers
         program = curve.program
-        self.evaluator = self._direct = Evaluator(program, data, givens, response_norm)
+        self.evaluator = Evaluator(program, data, givens, response_norm)
+        self._source: Evaluator | Parts = self.evaluator
         self._watched = False
-        if program.work_per_row * data.shape[1] > _WORK_WITHOUT_HOOK or clock.max_time is not None:
+        if program.work_per_row * data.shape[1] > WORK_WITHOUT_HOOK or clock.max_time is not None:
             if count_parts(program, data.shape[1]) > 1:
                 self._spread_over_threads()
             self.watch()
@@ -93,8 +94,7 @@ class CompiledProblem(Problem):
         self.evaluator = Evaluator(
             reader(len(self.numbers), self.n_linear), parts.stacked, response_norm=self.response_norm
         )
-        self.evaluator.state["n_observations"] = self.n_rows
-        point = self.evaluator.point
+        self._source, point = parts, self.evaluator.point
 
         def reduce(request: int) -> Status | None:
             parts.reduce(point, request)
@@ -109,7 +109,7 @@ class CompiledProblem(Problem):
             self._watched = True
 
     def residuals(self, point: np.ndarray) -> np.ndarray:
-        return self._direct.residuals(point)
+        return self._source.residuals(point)
 
     def evaluate(self, node: Node, point: Any, rows: Any = slice(None), goal: Any = None) -> Any:
         return self.curve.evaluate(node, self.data, self.givens, point, rows, goal)

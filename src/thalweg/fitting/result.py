@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from thalweg.engine.status import Status
 from thalweg.fitting import report
 from thalweg.fitting.findings import Findings, Verdict
 from thalweg.fitting.formula_model import FormulaModel
 from thalweg.fitting.posing import Posed
+from thalweg.fitting.problem import Problem
 from thalweg.fitting.solve import Solution
 from thalweg.fitting.statistics import BY_SIGMA
 from thalweg.fitting.uncertainty import uncertainty_of
@@ -61,44 +61,30 @@ class FitResult:
         Whether minima away from the start were looked for.
     """
 
-    def __init__(self, posed: Posed, solution: Solution) -> None:
-        best, problem = solution.best, posed.problem
-        self._model, self._observations, self._shape = posed.model, posed.observations, posed.shape
-        self._labels = (*posed.predictor_names[:1], "")[0], posed.response_name
-        self._parameters, self._numbers = posed.parameters, problem.numbers
-        self._weighted_residuals, self._count, self._others = (
-            solution.residuals,
-            solution.count,
-            solution.others,
-        )
-        self._uncertainty = uncertainty_of(problem, best)
-        self._point = best.point
-        self.params = self._named(best.point.tolist(), posed.parameters.fixed)
-        self.rss, self.n_points = best.rss, problem.n_rows
-        self.dof = self.n_points - len(problem.numbers)
-        self.status, self.success = best.status, best.status is Status.CONVERGED
+    def __init__(self, posed: Posed, solution: Solution, problem: Problem | None) -> None:
+        best, parameters = solution.best, posed.parameters
+        self._model, self._observations = posed.model, posed.observations
+        self._parameters, self._numbers = parameters, posed.numbers
+        self._solution, self._uncertainty = solution, uncertainty_of(problem, best)
+        self._findings = Findings(posed, solution, self._uncertainty, problem)
+        self.rss, self.n_points = best.rss, posed.observations.n_rows
+        self.dof = self.n_points - len(posed.numbers)
+        self.status, self.success = best.status, best.status == "converged"
         self.searched = solution.route == "search"
-        self._findings = Findings(posed, solution, self._uncertainty)
-
-    def _named(self, free: list[float], others: dict[str, float]) -> dict[str, float]:
-        names = self._parameters.names
-        named = dict.fromkeys(names, 0.0) | others
-        for number, value in zip(self._numbers, free, strict=True):
-            named[names[number]] = value
-        return named
-
-    @property
-    def _scatter(self) -> float:
-        if self._observations.weighting == BY_SIGMA:
-            return 1.0
-        return math.sqrt(self.rss / self.dof) if self.dof else math.inf
-
-    @cached_property
-    def stderr(self) -> dict[str, float]:
-        scatter = self._scatter
-        return self._named(
-            [error * scatter if error < math.inf else math.inf for error in self._uncertainty.errors], {}
-        )
+        if posed.observations.weighting == BY_SIGMA:
+            self._scatter = 1.0
+        else:
+            self._scatter = math.sqrt(self.rss / self.dof) if self.dof else math.inf
+        self.params, self.stderr = dict.fromkeys(parameters.names, 0.0), dict.fromkeys(parameters.names, 0.0)
+        self.params.update(parameters.fixed)
+        for number, value, error in zip(
+            posed.numbers, best.point.tolist(), self._uncertainty.errors, strict=True
+        ):
+            name = parameters.names[number]
+            self.params[name], self.stderr[name] = (
+                value,
+                error * self._scatter if error < math.inf else math.inf,
+            )
 
     @cached_property
     def cov(self) -> np.ndarray:
@@ -117,12 +103,11 @@ class FitResult:
     def residuals(self) -> np.ndarray:
         """y minus the model, unweighted and in input order, with NaN for a row that was left out."""
         observations = self._observations
-        plain = (
-            self._weighted_residuals / observations.data[1]
-            if observations.weighting
-            else self._weighted_residuals
+        weighted, shape = self._solution.residuals, observations.shape
+        whole = observations.in_input_order(
+            weighted / observations.data[1] if observations.weighting else weighted
         )
-        return observations.in_input_order(plain).reshape(self._shape)
+        return whole if 1 in shape or not shape else whole.reshape(shape)
 
     @property
     def n_left_out(self) -> int:
@@ -154,9 +139,18 @@ class FitResult:
     @cached_property
     def minima(self) -> list[Minimum]:
         """This fit, and then the lowest of the other distinct minima that were found."""
-        found = [(self._point, self.rss, self._count), *self._others] if self.rss < math.inf else []
+        solution, parameters = self._solution, self._parameters
+        found = (
+            [(solution.best.point, self.rss, solution.count), *solution.others] if self.rss < math.inf else []
+        )
         return [
-            Minimum(self._named(point.tolist(), self._parameters.fixed), rss, hits)
+            Minimum(
+                dict(
+                    zip(parameters.names, parameters.with_fixed(self._numbers, point.tolist()), strict=True)
+                ),
+                rss,
+                hits,
+            )
             for point, rss, hits in found
         ]
 
@@ -190,7 +184,10 @@ class FitResult:
         fitted = y - self.residuals.ravel()
         sigma = whole(1 / observations.data[1]) if observations.weighting == BY_SIGMA else None
         curve = self.predict if x is not None and self._holds_between_points(x, fitted) else None
-        return FitView(x, y, fitted, sigma, curve, *self._labels, self._model.describe())
+        x_label = ", ".join(observations.predictor_names)
+        return FitView(
+            x, y, fitted, sigma, curve, x_label, observations.response_name, self._model.describe()
+        )
 
     def _holds_between_points(self, x: np.ndarray, fitted: np.ndarray) -> bool:
         """A function may depend on all of x, or on arrays of its own, and then has no curve to draw."""

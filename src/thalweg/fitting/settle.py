@@ -9,6 +9,7 @@ from thalweg.fitting.black_box import BlackBoxProblem
 from thalweg.fitting.neighbours import find_lower_neighbour, insensitive_parameters
 from thalweg.fitting.problem import CompiledProblem, Problem
 from thalweg.fitting.starts.breakpoints import has_breaks, slide
+from thalweg.fitting.starts.reduction import spread_rows
 from thalweg.local.descent import Descent, Examination, descend, examine
 
 PATIENCE = 30  # plain steps before variable projection is tried
@@ -59,8 +60,7 @@ def settle(problem: Problem, start: np.ndarray, max_iter: int) -> Settled:
 
 def _from_pilot(problem: CompiledProblem, start: np.ndarray, max_iter: int) -> Settled | None:
     """Does the early steps and the curvature's test on a sample, if the whole data then bears it out."""
-    golden = np.arange(PILOT_ROWS) * 0.6180339887498949 % 1  # spread evenly, with no period of its own
-    sample = problem.data.take(np.sort(golden * problem.n_rows).astype(np.intp), axis=1)
+    sample = problem.data.take(spread_rows(problem.n_rows, PILOT_ROWS), axis=1)
     pilot = problem.on(sample, problem.is_ordered)
     first = descend(pilot.evaluator, start, problem.box, min(PATIENCE, max_iter), 1e-8)
     expected = examine(pilot.evaluator, first.point, problem.box, problem.n_linear < len(start))
@@ -77,7 +77,7 @@ def _from_pilot(problem: CompiledProblem, start: np.ndarray, max_iter: int) -> S
     )
     return (
         Settled(run.point, run.rss, run.status, examination)
-        if (is_near & (0.7 < shrinkage) & (shrinkage < 1.4)).all()
+        if (is_near & (shrinkage > 0.7) & (shrinkage < 1.4)).all()
         else None
     )
 

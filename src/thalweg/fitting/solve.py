@@ -1,31 +1,47 @@
 """Decides how far to look for the minimum: nowhere, near the start, or everywhere."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from thalweg.engine.status import Status
+from thalweg.errors import InputError
+from thalweg.fitting.curve import Curve
 from thalweg.fitting.flaws import handicap
 from thalweg.fitting.linear import solve_linear
-from thalweg.fitting.pattern import PATTERN_LIMIT, pattern_in
+from thalweg.fitting.pattern import PATTERN_LIMIT, beats_a_constant, pattern_along
+from thalweg.fitting.posing import Posed
 from thalweg.fitting.problem import CompiledProblem, Problem
 from thalweg.fitting.settle import Settled, settle, unfinished
 from thalweg.fitting.starts.breakpoints import has_breaks
 from thalweg.fitting.starts.catalogue import are_same
 from thalweg.fitting.starts.explore import Candidate, Exploration, explore
-from thalweg.fitting.starts.natural import most_natural
+from thalweg.fitting.starts.natural import labelled_like, like_terms, most_natural
 from thalweg.fitting.starts.structure import Structure
+from thalweg.fitting.tables import listed
 from thalweg.local.descent import descend
 
 SEED = 0
 SEARCH_SHARE = 0.8  # of max_time; the rest is for the last descent
 
 
-class Options(NamedTuple):
+@dataclass(slots=True)
+class Options:
     search: str
+    is_method_named: bool
     max_iter: int
+    max_time: float | None
     rng: Any
+    workers: int | None
+    progress: bool | None
+
+    def search_from(self, start: list[float]) -> str:
+        """A local method that is named together with a whole start asks for a local fit."""
+        is_local = self.is_method_named and self.search == "auto" and not any(map(math.isnan, start))
+        return "local" if is_local or not start else self.search
 
 
 @dataclass(slots=True)
@@ -34,48 +50,77 @@ class Solution:
     residuals: np.ndarray
     route: str  # "linear", "local", "start" (which convinced) or "search"
     count: int = 1  # how many descents ended at the best minimum
-    others: list[Candidate] = field(default_factory=list)
+    others: Sequence[Candidate] = ()
     exploration: Exploration | None = None
     start_rss: float | None = None  # where the user's start led, if the search did better
 
 
-def solve(problem: Problem, start: list[float], scatter: float, options: Options) -> Solution:
-    """`start` has NaN for each value not given. `scatter` is the sum of squares of the best constant."""
-    if isinstance(problem, CompiledProblem) and problem.n_linear == len(start):
+def solve(posed: Posed, problem: Problem, options: Options) -> Solution:
+    try:
+        with np.errstate(all="ignore"):
+            return _solve(posed, problem, options)
+    finally:
+        problem.clock.clear()
+
+
+def _solve(posed: Posed, problem: Problem, options: Options) -> Solution:
+    if isinstance(problem, CompiledProblem) and problem.n_linear == len(posed.start):
         best = solve_linear(problem)
         return Solution(best, problem.residuals(best.point), "linear")
-    hint, local = np.array(start), None
-    if options.search == "local" or all(value == value for value in start):
-        local = _from_start(problem, hint, start, options.max_iter)
-        solution = Solution(local, problem.residuals(local.point), "local")
-        if options.search == "local" or local.status is Status.MAX_TIME:
-            return solution
-        if options.search == "auto" and _is_convincing(problem, solution, scatter):
-            solution.route = "start"
-            return solution
-    with np.errstate(all="ignore"):
-        return _widen(problem, hint, local, scatter, options)
+    search, hint, scatter = (
+        options.search_from(posed.start),
+        np.array(posed.start),
+        posed.observations.scatter,
+    )
+    missing = np.flatnonzero(np.isnan(hint))
+    if search == "local" and (
+        needed := [posed.parameters.names[posed.numbers[k]] for k in missing if k >= problem.n_linear]
+    ):
+        raise InputError(
+            f'search="local" needs a start for {listed(needed)}. Give one, or leave search unset.'
+        )
+    if missing.size and search != "local":
+        return _widen(problem, hint, None, scatter, options)
+    local = _from_start(problem, hint, options.max_iter)
+    solution = Solution(local, problem.residuals(local.point), "local")
+    if search == "local" or local.status is Status.MAX_TIME:
+        return solution
+    if search == "auto" and _is_convincing(problem, solution, scatter):
+        solution.route = "start"
+        return solution
+    return _widen(problem, hint, local, scatter, options)
 
 
-def _from_start(problem: Problem, hint: np.ndarray, start: list[float], max_iter: int) -> Settled:
-    if any(value != value for value in start):  # only linear parameters are missing
+def _from_start(problem: Problem, hint: np.ndarray, max_iter: int) -> Settled:
+    if np.isnan(hint).any():  # only linear parameters are missing
         hint = descend(problem.evaluator, np.nan_to_num(hint), problem.box, 0, project=True).point
     local = settle(problem, hint, max_iter)
     if local.status is not Status.CONVERGED:
         return local
-    crossed = [
-        k for k, value in enumerate(local.point.tolist()) if value < 0 < start[k] and k >= problem.n_linear
-    ]
-    if (
-        crossed
-        and isinstance(problem, CompiledProblem)
-        and set(crossed) & set(problem.curve.analysis(Structure).scales)
+    if isinstance(problem, CompiledProblem) and may_have_lost_labels(
+        problem.curve, hint.tolist(), local.point.tolist()
     ):
-        with np.errstate(all="ignore"):  # a width that started positive should stay so
-            local = settle(problem, most_natural(problem, local.point, relabel=False), max_iter)
+        relabelled = labelled_like(problem, local.point, hint)
+        if (relabelled != local.point).any():
+            local = settle(problem, relabelled, max_iter)
     if set(local.insensitive) - _jumps(problem) and local.rss > problem.exact_rss:
         local.status = Status.DEAD_START
     return local
+
+
+def may_have_lost_labels(curve: Curve, start: list[float], end: list[float]) -> bool:
+    """Whether a width or a frequency turned negative on the way, or two like terms changed places."""
+    nonlinear = range(curve.n_linear, len(start))
+    if any(end[k] < 0 < start[k] for k in nonlinear) and any(
+        end[k] < 0 < start[k] for k in curve.analysis(Structure).scales
+    ):
+        return True
+    if curve.n_linear < 2 or sorted(nonlinear, key=start.__getitem__) == sorted(
+        nonlinear, key=end.__getitem__
+    ):
+        return False
+    leads = [[term[0] for term in terms] for terms in curve.analysis(like_terms)]
+    return any(sorted(lead, key=start.__getitem__) != sorted(lead, key=end.__getitem__) for lead in leads)
 
 
 def _jumps(problem: Problem) -> set[int]:
@@ -94,8 +139,8 @@ def _is_convincing(problem: Problem, solution: Solution, scatter: float) -> bool
         return True
     if not best.examination.full_rank and not (best.insensitive and _jumps(problem)):
         return False
-    is_clear = (scatter - best.rss) * (problem.n_rows - size) > (30 + 4 * size) * best.rss
-    return is_clear and pattern_in(problem, solution.residuals) < PATTERN_LIMIT
+    is_clear = beats_a_constant(best.rss, scatter, problem.n_rows, size)
+    return is_clear and pattern_along(problem, solution.residuals) < PATTERN_LIMIT
 
 
 def _widen(
@@ -128,7 +173,7 @@ def _conclude(
     if isinstance(problem, CompiledProblem):
         candidates = [found._replace(point=most_natural(problem, found.point)) for found in candidates]
     if candidates:
-        best, count = _polished(problem, candidates[0].point, max_iter), candidates[0].count
+        best, count = _polished(problem, candidates[0].point, max_iter), candidates[0].hits
     else:
         best, count = (
             local or unfinished(problem, np.nan_to_num(hint, nan=1.0).clip(*problem.box), Status.MAX_TIME),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.engine.compiling import INTEGER, MATRIX, VECTOR, entry, summing
+from thalweg.engine.compiling import ANY_VECTOR, FLOAT, INTEGER, MATRIX, ONE, VECTOR, entry, summing
 
 UNWEIGHTED, BY_SIGMA, BY_WEIGHTS = 0, 1, 2
 SHORTEST_COARSE_SERIES = 24
@@ -61,6 +61,20 @@ def _is_monotone(data: np.ndarray, row: int) -> bool:
     return rises == 0 or falls == 0
 
 
+@entry(MATRIX, INTEGER, ANY_VECTOR, VECTOR, FLOAT)
+def count_disagreements(
+    data: np.ndarray, weighting: int, curve: np.ndarray, residuals: np.ndarray, allowed: float
+) -> int:
+    """The rows at which this curve does not give these weighted residuals. Two failures agree."""
+    count, factors = 0, 1 if weighting else 0
+    for i in range(len(residuals)):
+        factor = data[factors, i]
+        own, other = (data[0, i] - curve[i]) * (factor if weighting else 1.0), residuals[i]
+        is_close = (abs(own - other) <= allowed + 1e-9 * abs(own)) & (abs(own) < math.inf)
+        count += 0 if is_close | (not abs(own) < math.inf) & (not abs(other) < math.inf) else 1
+    return count
+
+
 @entry(VECTOR, VECTOR)
 def pattern_strength(residuals: np.ndarray, scratch: np.ndarray) -> float:
     """How far neighbouring residuals are from independent, in standard deviations, at the worst scale.
@@ -68,13 +82,13 @@ def pattern_strength(residuals: np.ndarray, scratch: np.ndarray) -> float:
     Coarser scales, of sums of four, show a broad pattern that is weak at each point. `scratch` holds them.
     """
     series, count = residuals, len(residuals)
-    strongest = max(abs(_correlation(series, count, np.int64(1))), -_correlation(series, count, np.int64(2)))
+    strongest = max(abs(_correlation(series, count, ONE)), -_correlation(series, count, ONE + 1))
     while count >= 4 * SHORTEST_COARSE_SERIES:
         count //= 4
         for i in range(count):
             scratch[i] = series[4 * i] + series[4 * i + 1] + series[4 * i + 2] + series[4 * i + 3]
         series = scratch
-        strongest = max(strongest, _correlation(series, count, np.int64(1)))
+        strongest = max(strongest, _correlation(series, count, ONE))
     return strongest
 
 

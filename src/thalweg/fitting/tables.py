@@ -13,7 +13,7 @@ _FLOAT = np.dtype(np.float64)
 
 def as_floats(values: Any, name: str) -> np.ndarray:
     """A float64 array, with NaN for what is masked or missing. It may be the caller's own array."""
-    if type(values) is np.ndarray and values.dtype == _FLOAT:
+    if type(values) is np.ndarray and values.dtype is _FLOAT:
         return values
     try:
         array = np.asarray(values)
@@ -41,14 +41,12 @@ def _read_cells(array: np.ndarray, name: str) -> np.ndarray:
         try:
             cells[row] = float(cell)
         except (TypeError, ValueError):
-            raise InputError(
-                f"{name} holds {cell!r:.60} in {array_row(row)}, which is not a number."
-            ) from None
+            raise InputError(f"{name} holds {cell!r:.60} in {locate(row)}, which is not a number.") from None
     return cells.reshape(array.shape)
 
 
-def array_row(row: int) -> str:
-    return f"row {row} (counting from 0)"
+def locate(row: int, lines: Sequence[int] | None = None) -> str:
+    return f"row {row} (counting from 0)" if lines is None else f"line {lines[row]}"
 
 
 def is_table(value: Any) -> bool:
@@ -61,7 +59,8 @@ def is_table(value: Any) -> bool:
 class Table:
     """Named columns from a mapping, a DataFrame, a structured array or a file."""
 
-    __slots__ = ("keys", "source")
+    lines: Any = None  # of each row in a file
+    notes: Sequence[str] = ()  # on how a file was read
 
     def __init__(self, source: Any) -> None:
         if type(source) is dict:
@@ -70,6 +69,7 @@ class Table:
             from thalweg.fitting.files import read_table
 
             keys = source = read_table(source)
+            self.lines, self.notes = source.lines, source.notes
         elif is_table(source):
             keys = (
                 source.dtype.names if isinstance(source, np.ndarray) else getattr(source, "columns", source)
@@ -93,13 +93,17 @@ class Table:
             raise InputError(f"{role} names {name!r}, but the columns are {listed(list(self.keys))}.")
         return matches[0]
 
-    def locate(self, row: int) -> str:
-        lines = None if hasattr(self.source, "columns") else getattr(self.source, "lines", None)
-        return array_row(row) if lines is None else f"line {lines[row]}"
 
-    @property
-    def notes(self) -> Sequence[str]:
-        return () if hasattr(self.source, "columns") else getattr(self.source, "notes", ())
+class Arrays(Table):
+    """The arguments x and y, as a table."""
+
+    def __init__(self, x: Any, y: Any) -> None:
+        y = as_floats(y, "y")
+        is_plain = type(x) is np.ndarray and x.ndim == 1 and x.dtype.names is None
+        self.source = self.keys = {"x": x, "y": y} if is_plain else {**predictor_columns(x, y.size), "y": y}
+
+    def column(self, name: str) -> np.ndarray:
+        return as_floats(self.source[name], name)
 
 
 def predictor_columns(x: Any, n_rows: int | None) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Standard errors for unit scatter, infinite for parameters that the data does not determine."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,15 +11,16 @@ from thalweg.fitting.settle import Settled
 FLAT_VALLEY = 1e-7
 
 
-class Uncertainty(NamedTuple):
+@dataclass(slots=True)
+class Uncertainty:
     spread: np.ndarray  # the covariance is spread @ spread.T
     errors: list[float]
     entangled: list[int]  # only combinations of these are determined
 
 
-def uncertainty_of(problem: Problem, settled: Settled) -> Uncertainty:
+def uncertainty_of(problem: Problem | None, settled: Settled) -> Uncertainty:
     spread = settled.examination.spread
-    if settled.factor is None:
+    if settled.factor is None or problem is None:
         return Uncertainty(spread[:-1], spread[-1].tolist(), [])
     factor = np.triu(settled.factor)
     factor[:, list(settled.insensitive)] = 0.0

@@ -1,5 +1,6 @@
 """Python's calls into the compiled descent."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,10 @@ class Descent(NamedTuple):
     point: np.ndarray
     rss: float
     status: Status
-    iterations: int
 
 
-class Examination(NamedTuple):
+@dataclass(slots=True)
+class Examination:
     full_rank: bool
     is_minimum: bool
     rounding: float
@@ -47,8 +48,8 @@ def descend(
 ) -> Descent:
     """One run, by default to the last digits."""
     points = start[None].copy()
-    rss, status, iterations = _run(evaluator, points, box, max_iter, tolerance, project).tolist()[0]
-    return Descent(points[0], rss, STATUSES[int(status)], int(iterations))
+    rss, status = _run(evaluator, points, box, max_iter, tolerance, project).tolist()[0]
+    return Descent(points[0], rss, STATUSES[int(status)])
 
 
 def examine(evaluator: Evaluator, point: np.ndarray, box: np.ndarray, test_curvature: bool) -> Examination:
@@ -64,7 +65,7 @@ def examine(evaluator: Evaluator, point: np.ndarray, box: np.ndarray, test_curva
 def _run(
     evaluator: Evaluator, points: np.ndarray, box: np.ndarray, max_iter: int, tolerance: float, project: bool
 ) -> np.ndarray:
-    outcomes = np.empty((len(points), 3))
+    outcomes = np.empty((len(points), 2))
     levenberg_marquardt.descend_each.run(
         evaluator.workspace, points, box, outcomes, max_iter, tolerance, int(project)
     )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg.engine.compiling import FLOAT, INTEGER, MATRIX, VECTOR, entry, kernel
+from thalweg.engine.compiling import FLOAT, INTEGER, MATRIX, VECTOR, ZERO, entry, kernel
 from thalweg.engine.dense import copy, norm, place
 from thalweg.engine.gate import evaluate
 from thalweg.engine.memory import address_of
@@ -16,9 +16,9 @@ from thalweg.local.step import LOWER, UPPER, Subproblem, clear, new_subproblem, 
 EPSILON = 2.0**-52
 FIRST_DAMPING = 1e-4
 SCALE_MEMORY = 0.5  # a column's scale falls by at most this a step, so a fading parameter cannot run off
-LAST_STEP = 1e-9  # in standard errors
+LAST_STEP = 2e-10  # how far it moves the curve, relative to the residuals
 MAX_LAST_STEPS = 100
-RSS, STATUS, ITERATIONS = 0, 1, 2  # the columns of an outcome
+RSS, STATUS = 0, 1  # the columns of an outcome
 
 
 class Descent(NamedTuple):
@@ -51,17 +51,17 @@ def descend_each(
     factor = new_matrix(state, size + 1, size + 1)
     run = Descent(vectors[0], vectors[1], factor, vectors[2], box, state.n_linear if project else 0)
     for k in range(len(points)):
-        row = place(points, k, np.int64(0))
+        row = place(points, k, ZERO)
         copy(address_of(run.trial), row, size)
         copy(address_of(run.point), row, size)
         if max_iter < 0:
             outcomes[k, RSS] = _score(state, run, sub)
             copy(row, address_of(run.trial), size)
             continue
-        rss, status, iterations = _descend(state, run, sub, max_iter, tolerance)
+        rss, status, last_gain = _descend(state, run, sub, max_iter, tolerance)
         if status == CONVERGED and tolerance == 0.0:
-            rss = _finish(state, run, sub, rss)
-        outcomes[k, RSS], outcomes[k, STATUS], outcomes[k, ITERATIONS] = rss, status, iterations
+            rss = _finish(state, run, sub, rss, last_gain)
+        outcomes[k, RSS], outcomes[k, STATUS] = rss, status
         copy(row, address_of(run.point), size)
         copy(state.factor, address_of(factor), factor.size)
     state.free_space = free_space
@@ -70,47 +70,52 @@ def descend_each(
 @kernel
 def _descend(
     state: Any, run: Descent, sub: Subproblem, max_iter: int, tolerance: float
-) -> tuple[float, int, int]:
+) -> tuple[float, int, float]:
+    """Returns the sum of squares, the status, and the gain that was predicted for the last step taken."""
     rss = _try(state, run, sub, math.inf)
     if rss == math.inf:
-        return rss, state.stop or NON_FINITE, 0
+        return rss, state.stop or NON_FINITE, 0.0
     for j in range(state.n_free):
         run.scale[j] = 0.0
     resolution = _commit(state, run, rss)
     damping, growth = FIRST_DAMPING if state.n_linear < state.n_free else 0.0, 2.0
-    for iteration in range(max_iter):
+    last_gain = 0.0
+    for _ in range(max_iter):
         predicted = _propose(state, run, sub, damping)
         negligible = max(tolerance * rss, resolution)
         if not predicted > negligible or damping > 1e30:
             if _propose(state, run, sub, 0.0) <= (
                 negligible if growth == 2.0 else max(negligible, 1e-11 * rss)
             ):
-                return rss, CONVERGED, iteration
+                return rss, CONVERGED, last_gain
             if growth > 2.0:
-                return rss, STALLED, iteration
+                return rss, STALLED, last_gain
             damping *= 1e-3  # it hides a gain along a narrow valley
             continue
         trial_rss = _try(state, run, sub, rss)
         if state.stop:
-            return rss, state.stop, iteration
+            return rss, state.stop, last_gain
         if trial_rss < rss:
             # Nielsen's rule, but free to fall fast where the linear model is good.
             gain_ratio = (rss - trial_rss) / predicted
             damping *= max(0.03, 1.0 - (2.0 * gain_ratio - 1.0) ** 3) if gain_ratio < 1.1 else 1 / 3
-            rss, growth = trial_rss, 2.0
+            rss, growth, last_gain = trial_rss, 2.0, predicted
             resolution = _commit(state, run, rss)
         else:
             damping, growth = max(damping, 1e-28) * growth * 2.0, growth * 2.0
-    return rss, MAX_ITER, max_iter
+    return rss, MAX_ITER, last_gain
 
 
 @kernel
-def _finish(state: Any, run: Descent, sub: Subproblem, rss: float) -> float:
+def _finish(state: Any, run: Descent, sub: Subproblem, rss: float, last_gain: float) -> float:
     """The sum of squares no longer resolves progress, so take Gauss-Newton steps while they keep shrinking."""
-    last_gain, resolution = math.inf, resolution_at(state, run.factor, run.point, rss)
-    for _ in range(MAX_LAST_STEPS):
-        gain = _propose(state, run, sub, 0.0)
-        if not LAST_STEP**2 * rss / state.n_observations < gain < 0.9 * last_gain:
+    resolution = resolution_at(state, run.factor, run.point, rss)
+    for count in range(MAX_LAST_STEPS):
+        gain, enough = _propose(state, run, sub, 0.0), LAST_STEP**2 * rss
+        if not enough < gain < (0.9 * last_gain if count else math.inf):
+            break
+        if gain < last_gain and gain * (gain / last_gain) < enough and gain < 1e-12 * rss:
+            copy(address_of(run.point), address_of(run.trial), state.n_free)  # too short to change the factor
             break
         trial_rss = _try(state, run, sub, rss + resolution)
         if not trial_rss <= rss + resolution:
@@ -147,7 +152,7 @@ def _try(state: Any, run: Descent, sub: Subproblem, ceiling: float) -> float:
     """The trial's sum of squares and, unless that is above the ceiling, its factor."""
     if run.n_projected and not _score(state, run, sub) < ceiling:
         return math.inf
-    return evaluate(state, run.trial, np.int64(FULL), ceiling)
+    return evaluate(state, run.trial, FULL, ceiling)
 
 
 @kernel
@@ -166,7 +171,7 @@ def rounding_at(state: Any, factor: np.ndarray, point: np.ndarray) -> float:
     """The length of the residuals' rounding error, from the size of the data and of each parameter's effect."""
     size = state.response_norm
     for j in range(state.n_free):
-        size += abs(point[j]) * norm(factor, j, np.int64(0), j + 1)
+        size += abs(point[j]) * norm(factor, j, ZERO, j + 1)
     return EPSILON * size
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.engine.compiling import INTEGER, MATRIX, VECTOR, entry, kernel
+from thalweg.engine.compiling import INTEGER, MATRIX, VECTOR, ZERO, entry, kernel
 from thalweg.engine.dense import cholesky, copy, dot, norm, place
 from thalweg.engine.gate import evaluate
 from thalweg.engine.memory import address_of
@@ -30,8 +30,8 @@ def examine(
     clear(sub)
     full_rank = _invert(state, sub, factor, spread) == size
     for j in range(size):
-        spread[size, j] = norm(spread, j, np.int64(0), size)
-        full_rank &= spread[size, j] * norm(factor, j, np.int64(0), j + 1) * state.derivative_error < 1.0
+        spread[size, j] = norm(spread, j, ZERO, size)
+        full_rank &= spread[size, j] * norm(factor, j, ZERO, j + 1) * state.derivative_error < 1.0
     rounding = rounding_at(state, factor, point)
     is_minimum = full_rank and (
         not test_curvature or _curves_upward(state, sub, factor, point, box, rounding)
@@ -60,8 +60,8 @@ def _curves_upward(
     state: Any, sub: Subproblem, factor: np.ndarray, point: np.ndarray, box: np.ndarray, rounding: float
 ) -> bool:
     """Whether the Hessian, by differences of the gradient, is positive for the variables off their bounds."""
-    size, top = state.n_free, np.int64(0)
-    length = norm(factor, size, top, size + 1)
+    size = state.n_free
+    length = norm(factor, size, ZERO, size + 1)
     distance = max(max(1e-5, 1e3 * state.derivative_error) * length, 300.0 * rounding)
     if distance >= 0.3 * length:
         return True  # the fit is exact, to rounding
@@ -78,11 +78,11 @@ def _curves_upward(
             trial[j] = point[j] + distance * steps[j, k]
             if not box[LOWER, j] <= trial[j] <= box[UPPER, j]:
                 return False
-        if evaluate(state, trial, np.int64(FULL), math.inf) == math.inf:
+        if evaluate(state, trial, FULL, math.inf) == math.inf:
             return False
         for j in range(size):
-            trial[j] = dot(place(factor, j, top), place(factor, size, top), j + 1)
-            trial[j] -= dot(place(moved, j, top), place(moved, size, top), j + 1)
+            trial[j] = dot(place(factor, j, ZERO), place(factor, size, ZERO), j + 1)
+            trial[j] -= dot(place(moved, j, ZERO), place(moved, size, ZERO), j + 1)
         for i in range(k + 1):
             curvature = 0.0
             for j in range(size):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg.engine.compiling import kernel
+from thalweg.engine.compiling import ZERO, kernel
 from thalweg.engine.dense import norm, reflect
 from thalweg.engine.state import new_integers, new_matrix, new_vector
 
@@ -45,7 +45,7 @@ def triangularize(sub: Subproblem, factor: np.ndarray, size: int, rank_tolerance
         for i in range(size):
             work[j, 2 * i] = factor[j, i] if i <= j else 0.0
             work[j, 2 * i + 1] = sub.penalty[j] if i == j else 0.0
-    rank = top = np.int64(0)
+    rank = ZERO
     for j in range(size):
         if sub.held[j]:
             for i in range(2 * j + 2):
@@ -53,7 +53,7 @@ def triangularize(sub: Subproblem, factor: np.ndarray, size: int, rank_tolerance
     for j in range(size):
         sub.pivot_row[j] = -1
         length = 0.0 if sub.held[j] else norm(work, j, rank, 2 * j + 2)
-        if length > rank_tolerance * norm(factor, j, top, j + 1) + 1e-305:
+        if length > rank_tolerance * norm(factor, j, ZERO, j + 1) + 1e-305:
             reflect(work, j, rank, 2 * j + 2, size + 1, length)
             sub.pivot_row[j] = rank
             rank += 1

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from functools import cached_property
 from math import tau
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from thalweg.expr.graph import Node
 from thalweg.fitting.problem import CompiledProblem, Problem
-from thalweg.fitting.starts.guide import Band, Guide, highest_cycles
+from thalweg.fitting.starts.guide import Band, Guide, highest_cycles, whole_below
 from thalweg.fitting.starts.rules import Kind, Rule
 from thalweg.fitting.starts.structure import Structure
+
+POOL = 768  # values drawn ahead, since each call of NumPy costs as much as a hundred of them
 
 
 class Drawer:
@@ -22,6 +24,7 @@ class Drawer:
         self.nonlinear = list(range(problem.n_linear, len(problem.numbers)))
         self.groups: list[tuple[int, ...]] = [(index,) for index in self.nonlinear]
         self.frequency_limits: dict[int, tuple[float, bool]] = {}
+        self._anchor_pools: dict[Guide | None, Any] = {}
 
     def redraw(self, points: np.ndarray, chosen: np.ndarray, guides: Sequence[Guide]) -> None:
         """Replaces the `chosen` elements of `points`."""
@@ -56,20 +59,27 @@ class Drawer:
         kind = rng.integers(len(kinds), size=count)
         return np.choose(kind, kinds) * np.where(rng.random(count) < 0.15, -1.0, 1.0)
 
-    def anchors(self, count: int, guides: Sequence[Guide]) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of rows: the middle of a feature, and a place about one width away from it."""
-        rng, n = self.rng, self.problem.n_rows
-        centre, width = rng.integers(n, size=count), n ** rng.random(count)
-        source = rng.integers(len(guides) + 1, size=count)
-        for number, guide in enumerate(guides):
-            guided = np.flatnonzero(source == number)
-            centre[guided], width[guided] = guide.places(len(guided), rng)
+    def anchors(self, count: int, guides: Sequence[Guide]) -> np.ndarray:
+        """Two rows of row numbers: the middle of a feature, and a place about one width away from it."""
+        self._anchor_pools = {guide: self._anchor_pools.get(guide) for guide in (None, *guides)}
+        for guide, pool in self._anchor_pools.items():
+            self._anchor_pools[guide] = self._anchor_pool(guide) if pool is None else pool
+        pools = np.concatenate(list(self._anchor_pools.values()), axis=1)
+        return pools.take(whole_below(pools.shape[1], count, self.rng), axis=1)
+
+    def _anchor_pool(self, guide: Guide | None) -> np.ndarray:
+        rng, n, count = self.rng, self.problem.n_rows, POOL
+        centre, width = (
+            (whole_below(n, count, rng), n ** rng.random(count))
+            if guide is None
+            else guide.places(count, rng)
+        )
         offset = np.ceil(width).astype(np.intp) * np.where(rng.random(count) < 0.5, -1, 1)
         beyond = (centre + offset < 0) | (centre + offset >= n)
-        partner = np.where(beyond, centre - offset, centre + offset).clip(0, n - 1)
+        partner = np.where(beyond, centre - offset, centre + offset)
         if self.problem.n_predictors > 1:  # neighbours in the first predictor are no neighbours in the others
-            partner = np.where(rng.random(count) < 0.7, rng.integers(n, size=count), partner)
-        return self.problem.order[centre], self.problem.order[partner]
+            partner = np.where(rng.random(count) < 0.7, whole_below(n, count, rng), partner)
+        return self.problem.order.take([centre, partner], mode="clip")
 
     def in_bounds(self, values: np.ndarray, index: int) -> np.ndarray:
         lower, upper = self.problem.box[:, index].tolist()
@@ -107,12 +117,12 @@ class RuleDrawer(Drawer):
         self.structure = structure = problem.curve.analysis(Structure)
         self.groups = list(dict.fromkeys([*structure.terms, *structure.features]))
         self._axes: dict[Rule, _Axis | None] = {}
+        self._wild = self.of_any_kind(POOL)
 
     def redraw(self, points: np.ndarray, chosen: np.ndarray, guides: Sequence[Guide]) -> None:
         count, features = len(points), self.structure.features
-        anchors = np.array(self.anchors(count * len(features), guides)).reshape(2, len(features), count)
+        anchors = self.anchors(count * len(features), guides).reshape(2, len(features), count)
         rows = {index: anchors[:, number] for number, feature in enumerate(features) for index in feature}
-        wild = self.of_any_kind(count)
         for index, rules in self.structure.rules.items():
             draw = _Draw(self, index, points.T, rows[index], guides)
             values, luck = (
@@ -125,7 +135,7 @@ class RuleDrawer(Drawer):
                     (luck * len(rules) - number) % len(rules) < share * len(rules), draw.by(rule), values
                 )
             is_wild = ~np.isfinite(values) | (self.rng.random(count) < (0.03 if rules else 0.5))
-            values = np.where(is_wild, np.roll(wild, 7 * index), values)
+            values = np.where(is_wild, self._wild[whole_below(POOL, count, self.rng)], values)
             np.copyto(points[:, index], self.in_bounds(values, index), where=chosen[:, index])
 
     @cached_property
@@ -190,7 +200,7 @@ class _Draw:
         if rule.kind is Kind.EXPONENT:
             return self.solve(rule, self.spread(0.9) * self.signs(0.35), anchor)
         if rule.kind is Kind.UNIT:
-            return self.solve(rule, self.spread(0.7) ** self.rng.integers(3, size=self.count), anchor)
+            return self.solve(rule, self.spread(0.7) ** whole_below(3, self.count, self.rng), anchor)
         if rule.kind is Kind.RESPONSE:
             return self.solve(rule, self.at(rule.reference, partner) * self.spread(0.3), partner)
         values = self.solve(
@@ -227,7 +237,7 @@ class _Draw:
     def cycles(self, rule: Rule, axis: _Axis) -> np.ndarray:
         lowest = max(axis.band.lowest, min(0.1, axis.band.highest / 10))
         cycles = lowest * (axis.band.highest / lowest) ** self.rng.random(self.count)
-        source = self.rng.integers(-1, 2 * len(self.guides), size=self.count) // 2
+        source = (whole_below(2 * len(self.guides) + 1, self.count, self.rng) - 1) // 2
         for number, guide in enumerate(self.guides):
             guided = np.flatnonzero(source == number)
             key = (
@@ -254,4 +264,4 @@ class _Draw:
         return self.rng.lognormal(0, width, self.count)
 
     def signs(self, negative_share: float) -> np.ndarray:
-        return np.copysign(1.0, self.rng.random(self.count) - negative_share)
+        return np.copysign(1.0, self.rng.random(self.count) - negative_share, dtype=float)

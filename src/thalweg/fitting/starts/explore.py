@@ -25,7 +25,7 @@ GROWTH = 8
 class Candidate(NamedTuple):
     point: np.ndarray
     rss: float
-    count: int
+    hits: int
 
 
 class Exploration(NamedTuple):

@@ -27,6 +27,10 @@ def highest_cycles(axis: np.ndarray) -> float:
     return min(0.5 * span / spacings[len(spacings) // 10], max(32.0 * len(spacings), 2.0**14))
 
 
+def whole_below(limit: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    return (rng.random(count) * limit).astype(np.intp)
+
+
 def sample(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Indices, with chances in proportion to the weights."""
     total = np.cumsum(weights)

@@ -3,12 +3,14 @@
 Each move is only a proposal. It is kept if the fit is as good afterwards, so no symmetry is assumed.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import groupby, product
+from itertools import product
 from math import pi, tau
 
 import numpy as np
 
+from thalweg.fitting.curve import Curve
 from thalweg.fitting.problem import CompiledProblem, Problem
 from thalweg.fitting.starts.phases import Phase, find_phases, within_bounds
 from thalweg.fitting.starts.rules import Kind, Rule
@@ -18,20 +20,52 @@ from thalweg.local.descent import descend, score
 TIE = 1e-7
 
 
-def most_natural(problem: Problem, point: np.ndarray, relabel: bool = True) -> np.ndarray:
-    """Without `relabel`, frequencies keep their alias and terms their order."""
+def most_natural(problem: Problem, point: np.ndarray) -> np.ndarray:
     form = _Form(problem, point)
     if not isinstance(problem, CompiledProblem):
         form.tidy_without_graph()
         return form.point
     moves = _Moves(problem, form)
-    if relabel:
-        moves.lower_aliases()
+    moves.lower_aliases()
     moves.flip_signs()
-    if relabel:
-        moves.sort_terms()
+    for terms in problem.curve.analysis(like_terms):
+        moves.sort(terms)
     moves.wrap_phases()
     return form.point
+
+
+def labelled_like(problem: CompiledProblem, point: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The same curve with natural signs, and with like terms in the order that they have in `start`."""
+    form = _Form(problem, point)
+    moves = _Moves(problem, form)
+    if (start[moves.structure.scales] >= 0).all():
+        moves.flip_signs()
+    for terms in problem.curve.analysis(like_terms):
+        moves.sort(sorted(terms, key=lambda term: start[term[0]]))
+    return form.point
+
+
+def like_terms(curve: Curve) -> list[list[list[int]]]:
+    """Sets of terms of the same make-up. Each leads with its position, or else its frequency."""
+    structure, phases = curve.analysis(Structure), {phase.parameter for phase in curve.analysis(find_phases)}
+    groups = structure.terms if len(structure.terms) > 1 else structure.features
+    own = [[k for k in group if sum(k in other for other in groups) == 1] for group in groups]
+
+    def precedence(k: int) -> tuple[bool, bool, bool, int]:
+        kind = structure.kind(k)
+        return (
+            curve.free[k] in phases,
+            kind is not Kind.POSITION,
+            kind is not Kind.FREQUENCY,
+            curve.numbers[k],
+        )
+
+    alike = defaultdict(list)
+    for term in sorted(
+        (sorted(term, key=precedence) for term in own if term), key=lambda term: curve.numbers[term[0]]
+    ):
+        alike[tuple(map(structure.kind, term))].append(term)
+    return [terms for terms in alike.values() if len(terms) > 1]
 
 
 class _Form:
@@ -160,31 +194,8 @@ class _Moves:
             else:
                 yield self.form.changed({index: -point[index], other: -point[other]})
 
-    def sort_terms(self) -> None:
-        """Terms of the same make-up go by rising position, or else frequency, or else their first parameter."""
-        structure, numbers = self.structure, self.problem.numbers
-        groups = structure.terms if len(structure.terms) > 1 else structure.features
-        own = [[k for k in group if sum(k in other for other in groups) == 1] for group in groups]
-
-        def make_up(term: list[int]) -> list[int]:
-            return [kind.value if (kind := structure.kind(k)) else 0 for k in term]
-
-        def precedence(k: int) -> tuple[bool, int, int]:
-            kind = structure.kind(k)
-            return (
-                k in self.phases,
-                {Kind.POSITION: 0, Kind.FREQUENCY: 1}.get(kind or Kind.UNIT, 2),
-                numbers[k],
-            )
-
-        terms = sorted(
-            (sorted(term, key=precedence) for term in own if term),
-            key=lambda term: (make_up(term), numbers[term[0]]),
-        )
-        for _, alike in groupby(terms, make_up):
-            self._sort(list(alike))
-
-    def _sort(self, terms: list[list[int]]) -> None:
+    def sort(self, terms: list[list[int]]) -> None:
+        """Gives the terms rising values of their leading parameters."""
         form = self.form
 
         def exchanged(places: list[list[int]], sources: list[list[int]]) -> Iterator[np.ndarray]:

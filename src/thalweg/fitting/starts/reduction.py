@@ -15,6 +15,11 @@ def sorted_rows(problem: CompiledProblem) -> np.ndarray:
     )
 
 
+def spread_rows(n_rows: int, count: int) -> np.ndarray:
+    """Rows all over the data, by the golden ratio, which shares no period with it."""
+    return np.sort(np.arange(count) * 0.6180339887498949 % 1 * n_rows).astype(np.intp)
+
+
 def sampled(data: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
     """One row from each of `size` equal stretches. Unlike averaging, this keeps fast oscillations."""
     edges = np.linspace(0, data.shape[1], size + 1).astype(np.intp)

@@ -138,7 +138,8 @@ def _undone(name: str, side: int, other: Node | None, result: Node) -> Node:
 
 def site_rules(path: Path, parameter: Node, known: int, placed: int) -> list[Rule]:
     """The rules along one path that need only the `known` parameters. `placed` are the known positions."""
-    climb, rules = _Climb(parameter), []
+    climb = _Climb(parameter)
+    rules: list[Rule] = []
     for height, (node, side) in enumerate(path):
         name = node.operation
         other = _known_part(node.args[1 - side], known) if len(node.args) == 2 else None

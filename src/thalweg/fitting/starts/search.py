@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from thalweg.fitting.pattern import PATTERN_LIMIT, pattern_in
+from thalweg.fitting.pattern import PATTERN_LIMIT, pattern_along
 from thalweg.fitting.problem import CompiledProblem
 from thalweg.fitting.starts.breakpoints import has_breaks, slide
 from thalweg.fitting.starts.catalogue import SAME_RSS, Catalogue, Found
@@ -67,7 +67,7 @@ class Search:
         if best.wins < needed:
             return False
         is_doubtful = not best.is_finished or self.catalogue.rank(best) > best.rss
-        is_doubtful |= pattern_in(self.problem, self.problem.residuals(best.point)) > PATTERN_LIMIT - 1
+        is_doubtful |= pattern_along(self.problem, self.problem.residuals(best.point)) > PATTERN_LIMIT - 1
         return best.wins >= needed + 3 or not is_doubtful
 
     def _improve(self, leader: Found) -> Found:

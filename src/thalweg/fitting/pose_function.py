@@ -1,0 +1,155 @@
+"""Poses the fit of a function, traced or as a black box, and checks a trace against its function."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from thalweg.errors import InputError, TraceError
+from thalweg.expr.trace import Trace
+from thalweg.fitting import statistics
+from thalweg.fitting.black_box import BlackBoxProblem, Calls
+from thalweg.fitting.clock import Clock
+from thalweg.fitting.curve import curve_for
+from thalweg.fitting.function_model import FunctionModel, argument_and_predictors, as_rows, private_copy
+from thalweg.fitting.observations import Observations
+from thalweg.fitting.parameters import Parameters
+from thalweg.fitting.posing import NEEDS_ARRAYS, NEEDS_NAMES, Posed, PosedCurve, Request
+from thalweg.fitting.signature import parameter_names
+from thalweg.fitting.starts.reduction import spread_rows
+from thalweg.fitting.statistics import UNWEIGHTED
+from thalweg.fitting.tables import Table, as_floats
+
+CHECKED_ROWS = 8192  # a function that is proved pointwise is compared with its trace at no more than these
+AGREEMENT = 1e-10  # between a trace and its function, relative to the length of y
+
+
+class FunctionPoser:
+    __slots__ = (
+        "argument",
+        "is_pointwise",
+        "measured",
+        "model",
+        "notes",
+        "parameters",
+        "predictors",
+        "weighting",
+        "y",
+    )
+
+    def __init__(self, function: Callable[..., Any], request: Request, n_params: int | None) -> None:
+        table = None if request.data is None else Table(request.data)
+        x, self.y, response_name = _arrays(request, table)
+        self.argument, self.predictors = argument_and_predictors(x, self.y)
+        if table is not None and isinstance(request.x, str) and len(self.predictors) == 1:
+            self.predictors = {request.x: self.predictors["x"]}
+        is_weighted = request.sigma is not None or request.weights is not None
+        self.weighting, spread, _ = request.spread(table) if is_weighted else (UNWEIGHTED, None, ())
+        self.notes: Sequence[str] = () if table is None else table.notes
+        lines = None if table is None else table.lines
+        self.measured = (self.y, response_name, self.predictors, self.weighting, spread, lines)
+        start, bounds, fixed = request.start, request.bounds, request.fixed
+        self.model = FunctionModel(function, parameter_names(function, n_params, start, bounds, fixed))
+        self.parameters = Parameters(self.model.parameters, start, bounds, fixed)
+
+    def traced(self) -> PosedCurve:
+        """Raises TraceError if the function cannot be traced."""
+        parameters, trace, weighted = self.parameters, self._trace(), self.weighting != UNWEIGHTED
+        rows, n_measured = [], 1 + weighted + len(self.predictors)
+        extra: list[np.ndarray] = []
+        for column in trace.columns:
+            if column is self.argument and len(self.predictors) == 1:
+                rows.append(n_measured - 1)
+            elif column.size == 1 or column.squeeze().shape == self.y.squeeze().shape:
+                rows.append(n_measured + len(extra))
+                extra.append(column.ravel())
+            else:
+                raise TraceError(
+                    f"it computes with an array of the shape {column.shape}, which is not that of y"
+                )
+        self.is_pointwise &= not extra
+        curve = curve_for(
+            trace.listing,
+            len(parameters.names),
+            parameters.fixed_numbers,
+            len(trace.givens),
+            tuple(rows),
+            n_measured + len(extra),
+            weighted,
+        )
+        observations = Observations(*self.measured, extra, len(curve.derived))
+        return PosedCurve(self.model, parameters, observations, curve, trace.givens, self.notes)
+
+    def _trace(self) -> Trace:
+        function, x, size = self.model.function, self.argument, len(self.parameters.names)
+        self.is_pointwise = type(x) is np.ndarray and x.shape == self.y.shape
+        if self.is_pointwise:
+            try:
+                return Trace(function, x, size, stand_in=True)
+            except Exception:
+                self.is_pointwise = False
+        try:
+            return Trace(function, private_copy(x), size, stand_in=False)
+        except TraceError:
+            raise
+        except Exception as error:
+            raise TraceError(f"it raised {type(error).__name__}: {error}") from error
+
+    def verify_before_search(self, posed: PosedCurve) -> None:
+        """So that no long run is spent on a wrong trace. On large data this would cost more than it saves."""
+        if posed.observations.n_rows <= CHECKED_ROWS:
+            point = np.nan_to_num(posed.start, nan=1.0).clip(*posed.box)
+            self.verify(posed, point, posed.evaluator.residuals(point), 0.0)
+
+    def verify(self, posed: Posed, point: np.ndarray, residuals: np.ndarray, rounding: float) -> None:
+        """Raises TraceError unless the function itself gives these weighted residuals at this point."""
+        observations, data = posed.observations, posed.observations.data
+        values = self.parameters.with_fixed(posed.numbers, list(point), np.float64)
+        try:
+            if self.is_pointwise and observations.n_rows > CHECKED_ROWS:
+                rows = spread_rows(observations.n_rows, CHECKED_ROWS)
+                data, residuals, x = (
+                    data.take(rows, axis=1),
+                    residuals[rows],
+                    observations.predictors[0, rows],
+                )
+                curve = as_rows(self.model.function(x, *values), x)
+            else:
+                curve = self._call(values, observations)
+        except Exception as error:
+            if not np.isfinite(residuals).all():
+                return
+            raise TraceError(f"with plain numbers it raised {type(error).__name__}: {error}") from error
+        allowed = AGREEMENT * observations.response_norm + 1e3 * rounding
+        if statistics.count_disagreements.run(data, self.weighting, curve, residuals, allowed):
+            raise TraceError("its compiled form gave other values than the function itself")
+
+    def black_box(self, reason: str, clock: Clock) -> tuple[Posed, BlackBoxProblem]:
+        observations, parameters = Observations(*self.measured), self.parameters
+        numbers = [number for number, name in enumerate(parameters.names) if name not in parameters.fixed]
+        note = f"The model was called as it is, with finite differences, because {reason}."
+        posed = Posed(self.model, parameters, observations, numbers, (*self.notes, note))
+        calls = Calls(
+            lambda values: self._call(values, observations).copy(),
+            parameters.with_fixed((), (), np.float64),
+            observations.n_rows,
+        )
+        return posed, BlackBoxProblem(calls, observations, numbers, posed.box, clock)
+
+    def _call(self, values: Sequence[float], observations: Observations) -> np.ndarray:
+        curve = as_rows(self.model.function(private_copy(self.argument), *values), self.y)
+        return curve if observations.kept is None else curve[observations.kept]
+
+
+def _arrays(request: Request, table: Table | None) -> tuple[Any, np.ndarray, str]:
+    x, y = request.x, request.y
+    if table is None:
+        if x is None or y is None or isinstance(x, str):
+            raise InputError(NEEDS_ARRAYS)
+        return x, as_floats(y, "y"), "y"
+    names = ["x"] if x is None else x if isinstance(x, (list, tuple)) else [x]
+    if not all(isinstance(name, str) for name in (*names, "y" if y is None else y)):
+        raise InputError(NEEDS_NAMES)
+    columns = [table.column(table.find(name, "x")) for name in names]
+    response = table.find(y or "y", "y")
+    return columns[0] if len(columns) == 1 else columns, table.column(response), response
