@@ -9,6 +9,8 @@ import numpy as np
 
 from thalweg.engine.status import Status
 from thalweg.errors import InputError
+from thalweg.expr.derivatives import parameters_under
+from thalweg.expr.operations import Role
 from thalweg.fitting.curve import Curve
 from thalweg.fitting.flaws import handicap
 from thalweg.fitting.linear import solve_linear
@@ -16,7 +18,6 @@ from thalweg.fitting.pattern import PATTERN_LIMIT, beats_a_constant, pattern_alo
 from thalweg.fitting.posing import Posed
 from thalweg.fitting.problem import CompiledProblem, Problem
 from thalweg.fitting.settle import Settled, settle, unfinished
-from thalweg.fitting.starts.breakpoints import has_breaks
 from thalweg.fitting.starts.catalogue import are_same
 from thalweg.fitting.starts.explore import Candidate, Exploration, explore
 from thalweg.fitting.starts.natural import labelled_like, like_terms, most_natural
@@ -124,9 +125,10 @@ def may_have_lost_labels(curve: Curve, start: list[float], end: list[float]) -> 
 
 
 def _jumps(problem: Problem) -> set[int]:
-    """The positions of steps, which have no derivative and were checked from gap to gap instead."""
-    if isinstance(problem, CompiledProblem) and has_breaks(problem):
-        return set(problem.curve.analysis(Structure).breaks)
+    """Parameters that move a step. They have no derivative, and were checked by their neighbours instead."""
+    if isinstance(problem, CompiledProblem):
+        under_jump = parameters_under(problem.curve.model, Role.JUMP)
+        return {k for k, parameter in enumerate(problem.curve.free) if parameter.parameters & under_jump}
     return set()
 
 

@@ -103,11 +103,11 @@ def _correlation(series: Any, count: int, lag: int) -> float:
         product_square += (here * there) ** 2
     if count < 6 or not product_square > 0.0:
         return 0.0
-    # Fisher's transform. Noise that is larger in some places counts as fewer points.
-    effective = min(count - lag - 2.0, 1.3 * square * square / product_square)
     correlation = product / square
     if correlation < 0.0:  # the fit itself leaves neighbours somewhat opposed
         correlation = min(correlation + 6.0 / count, 0.0)
+    # Noise that is larger in some places counts as fewer points; less so if it is as smooth as a missed peak.
+    effective = min(count - lag - 2.0, (4.0 if correlation > 0.7 else 1.3) * square * square / product_square)
     return math.atanh(min(max(correlation, -0.999), 0.999)) * math.sqrt(effective)
 
 

@@ -194,7 +194,11 @@ class _Draw:
         if rule.kind in (Kind.POSITION, Kind.EDGE):
             return self.position(rule)
         if rule.kind is Kind.FREQUENCY and (axis := self.drawer.axis(self.index, rule, self.point[:, 0])):
-            return self.with_cycles(rule, axis, self.cycles(rule, axis))
+            values = self.with_cycles(rule, axis, self.cycles(rule, axis))
+            if not rule.reference.parameters:
+                return values
+            # The phase's course changes with other parameters, so the periodogram may be of the wrong one.
+            return np.where(self.rng.random(self.count) < 0.6, values, self.argument(rule))
         if rule.kind in (Kind.ARGUMENT, Kind.FREQUENCY):
             return self.argument(rule)
         if rule.kind is Kind.EXPONENT:
@@ -209,7 +213,6 @@ class _Draw:
         return np.abs(values) * self.signs(0.3) if rule.is_scale else values
 
     def position(self, rule: Rule) -> np.ndarray:
-        anchor, partner = self.rows
         here, there = self.at(rule.reference, self.rows)
         ends = self.at(rule.reference, self.drawer.extreme_rows)
         low, high = ends.min(axis=0), ends.max(axis=0)
@@ -223,7 +226,7 @@ class _Draw:
         goal = np.where(
             luck < shares[0], inside, np.where(luck < shares[1], outside, -here * self.spread(1.0))
         )
-        return self.solve(rule, goal, anchor)
+        return self.solve(rule, goal, self.rows[0])
 
     def argument(self, rule: Rule) -> np.ndarray:
         """Mostly the argument's change between the two rows is of order one; sometimes its size is."""
@@ -245,6 +248,13 @@ class _Draw:
                 round(axis.band.highest, 3),
             )
             cycles[guided] = guide.cycles(key, axis.values, axis.band, len(guided), self.rng)
+        if len(self.drawer.structure.frequencies) > 1:
+            # Waves that multiply or modulate each other show up at their sums and differences.
+            other, luck = self.rng.permutation(cycles), self.rng.random(self.count)
+            mixed = np.where(
+                luck < 0.1, (cycles + other) / 2, np.abs(cycles - other) / np.where(luck < 0.2, 2, 1)
+            )
+            cycles = np.where(luck < 0.3, mixed, cycles)
         return cycles.clip(*axis.band) * self.signs(0.4 if self.problem.n_predictors > 1 else 0.03)
 
     def with_cycles(self, rule: Rule, axis: _Axis, cycles: np.ndarray) -> np.ndarray:
@@ -264,4 +274,4 @@ class _Draw:
         return self.rng.lognormal(0, width, self.count)
 
     def signs(self, negative_share: float) -> np.ndarray:
-        return np.copysign(1.0, self.rng.random(self.count) - negative_share, dtype=float)
+        return np.where(self.rng.random(self.count) < negative_share, -1.0, 1.0)

@@ -4,7 +4,7 @@ Each move is only a proposal. It is kept if the fit is as good afterwards, so no
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from math import pi, tau
 
@@ -83,7 +83,7 @@ class _Form:
 
     def adopt_first(
         self,
-        proposals: Iterator[np.ndarray],
+        proposals: Iterable[np.ndarray],
         wanted: Callable[[np.ndarray], bool] | None = None,
         steps: int = 0,
     ) -> bool:
@@ -103,19 +103,21 @@ class _Form:
         return point
 
     def tidy_without_graph(self) -> None:
-        nonlinear = range(self.problem.n_linear, len(self.point))
+        linear, nonlinear = [*range(self.problem.n_linear)], range(self.problem.n_linear, len(self.point))
         for index in nonlinear:
             if (value := self.point[index]) < 0:
                 partners = [{k: -self.point[k]} for k in nonlinear if k != index and len(nonlinear) <= 8]
                 self.adopt_first(self.changed({index: -value} | other) for other in [{}, *partners])
         for index in nonlinear:
             if pi < abs(value := self.point[index]) < 1e12:
-                self.adopt_first(iter([self.changed({index: _wrapped(value, tau)})]))
-            if negatives := _count_negative(self.point[: self.problem.n_linear]):
+                self.adopt_first([self.changed({index: _wrapped(value, tau)})])
+            if (self.point[linear] < 0).any():
                 turned = self.changed({index: _wrapped(self.point[index] + pi, tau)})
-                self.adopt_first(
-                    iter([turned]), lambda p: _count_negative(p[: self.problem.n_linear]) < negatives
-                )
+                self.adopt_first([turned], self.has_fewer_negative(linear))
+
+    def has_fewer_negative(self, indices: list[int]) -> Callable[[np.ndarray], bool]:
+        count = (self.point[indices] < 0).sum()
+        return lambda point: (point[indices] < 0).sum() < count
 
 
 class _Moves:
@@ -167,17 +169,13 @@ class _Moves:
         scales, form = self.structure.scales, self.form
         for index in scales:
             if form.point[index] < 0:
-                count = _count_negative(form.point[scales])
-                form.adopt_first(
-                    self._flips(index), lambda point, count=count: _count_negative(point[scales]) < count
-                )  # type: ignore[misc]
+                form.adopt_first(self._flips(index), form.has_fewer_negative(scales))
         amplitudes = [*range(self.problem.n_linear), *scales]
         for index in self.phases:
-            if count := _count_negative(form.point[amplitudes]):
-                turned = self._keeping_angles(form.point, index, 1.0, pi)
+            if (form.point[amplitudes] < 0).any():
                 form.adopt_first(
-                    iter([turned]), lambda point, count=count: _count_negative(point[amplitudes]) < count
-                )  # type: ignore[misc]
+                    [self._keeping_angles(form.point, index, 1.0, pi)], form.has_fewer_negative(amplitudes)
+                )
 
     def _flips(self, index: int) -> Iterator[np.ndarray]:
         """The parameter negated: alone, with its wave mirrored, with another parameter, or with a half turn."""
@@ -222,7 +220,7 @@ class _Moves:
     def wrap_phases(self) -> None:
         for index, phase in self.phases.items():
             if (value := self._in_one_turn(self.form.point, index, phase)) != self.form.point[index]:
-                self.form.adopt_first(iter([self.form.changed({index: value})]))
+                self.form.adopt_first([self.form.changed({index: value})])
 
     def _in_one_turn(self, point: np.ndarray, index: int, phase: Phase) -> float:
         """An angle goes within half a turn of zero, and a shift in x within half a period of the first x."""
@@ -241,7 +239,3 @@ class _Moves:
 
 def _wrapped(value: float, turn: float) -> float:
     return value - turn * np.rint(value / turn)
-
-
-def _count_negative(values: np.ndarray) -> int:
-    return int((values < 0).sum())

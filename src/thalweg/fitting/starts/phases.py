@@ -81,7 +81,8 @@ class Pairing:
         self.problem, curve = problem, problem.curve
         self.pairs: tuple[Phase, ...] = ()
         for phase in curve.analysis(find_phases):
-            taken = any(phase.wave.parameters & pair.parameter.parameters for pair in self.pairs)
+            taken = any(phase.wave is pair.wave or phase.amplitude is pair.amplitude for pair in self.pairs)
+            taken |= any(phase.slope.parameters & pair.parameter.parameters for pair in self.pairs)
             if phase.amplitude is not None and not taken and self._is_unconstrained(phase):
                 self.pairs += (phase,)
         self.curve = curve.analysis(_paired_curve, self.pairs) if self.pairs else curve

@@ -148,7 +148,8 @@ def site_rules(path: Path, parameter: Node, known: int, placed: int) -> list[Rul
                 cancelling = -other if name == "add" else other
                 if not climb.varies and other.shape == POINTS and not other.parameters & placed:
                     return [*rules, _position(climb, cancelling, path[height:])]
-                rules.append(climb.rule(Kind.BALANCE, cancelling))
+                breaks = name in _THRESHOLDS and not climb.varies and other.shape == POINTS
+                rules.append(climb.rule(Kind.BALANCE, cancelling, breaks))
                 if node.shape == SCALAR and name in _SUMS:
                     climb.step(name, side, other)
                     continue

@@ -29,6 +29,8 @@ class Search:
         self.is_compiled = isinstance(self.problem, CompiledProblem)
         self.n_runners = min(6 + 3 * size, 32) if self.is_compiled else 4 + size
         self.max_searches = max_searches or 6 + 3 * min(size, 8)
+        self.is_smooth = isinstance(self.problem, CompiledProblem) and self.problem.curve.is_smooth
+        self.is_struggling = False
         self.n_searches = self.n_descents = 0
         factors, y = self.problem.factors, self.problem.data[0]
         self.data_guide = self._guide(
@@ -68,7 +70,8 @@ class Search:
             return False
         is_doubtful = not best.is_finished or self.catalogue.rank(best) > best.rss
         is_doubtful |= pattern_along(self.problem, self.problem.residuals(best.point)) > PATTERN_LIMIT - 1
-        return best.wins >= needed + 3 or not is_doubtful
+        self.is_struggling |= is_doubtful and rivals > 0
+        return best.wins >= needed + 3 + 2 * rivals or not is_doubtful
 
     def _improve(self, leader: Found) -> Found:
         """Redraws parts of the leader until that fails; a leader that was challenged enough is left alone."""
@@ -90,45 +93,55 @@ class Search:
         return leader
 
     def _fresh_round(self, seeds: Sequence[np.ndarray]) -> Found | None:
-        shape = (self.n_runners, self._draws_for_each_runner(), len(self.hint))
         is_hinted = np.isfinite(self.hint)
-        points = np.tile(np.where(is_hinted, self.hint, 1.0).clip(*self.problem.box), (*shape[:2], 1))
         # A third of the runners keep what the user suggested, or a part of it.
-        kept = np.zeros((shape[0], 1, shape[2]), bool)
-        kept[::3] = is_hinted & (
-            self.rng.random(kept[::3].shape) < (0.5 if is_hinted[self.drawer.nonlinear].all() else 0.9)
-        )
-        return self._round(points, np.broadcast_to(~kept, shape), [self.data_guide], seeds)
+        kept = np.zeros((self.n_runners, len(self.hint)), bool)
+        share = 0.5 if is_hinted[self.drawer.nonlinear].all() else 0.9
+        kept[::3] = is_hinted & (self.rng.random(kept[::3].shape) < share)
+        base = np.where(is_hinted, self.hint, 1.0).clip(*self.problem.box)
+        return self._round(self._draws(base, ~kept, [self.data_guide]), seeds)
 
     def _redraw_round(self, leader: Found) -> Found | None:
-        shape = (self.n_runners, self._draws_for_each_runner(), len(self.hint))
-        groups, chosen = self.drawer.groups, np.zeros((shape[0], 1, shape[2]), bool)
+        groups, chosen = self.drawer.groups, np.zeros((self.n_runners, len(self.hint)), bool)
         turns = self.rng.permutation(len(groups))
         for runner, luck in enumerate(self.rng.random(self.n_runners)):
-            chosen[runner, 0, groups[turns[runner % len(groups)]]] = True
+            chosen[runner, groups[turns[runner % len(groups)]]] = True
             if luck < 0.3:
-                chosen[runner, 0, groups[self.rng.integers(len(groups))]] = True
+                chosen[runner, groups[self.rng.integers(len(groups))]] = True
             elif luck < 0.4:
-                chosen[runner, 0] = self.rng.random(shape[2]) < 0.4
+                chosen[runner] = self.rng.random(len(self.hint)) < 0.4
         if self._last_guide[0] is not leader:
             self._last_guide = leader, self._guide(self.problem.residuals(leader.point))
-        points = np.tile(leader.point, (*shape[:2], 1))
-        return self._round(points, np.broadcast_to(chosen, shape), [self.data_guide, self._last_guide[1]])
+        # Some runners only nudge all parameters towards new values, which matters most where no derivative leads.
+        nudged = slice(-(self.n_runners // (6 if self.is_smooth else 2)) - 1, None)
+        chosen[nudged] = True
+        points = self._draws(leader.point, chosen, [self.data_guide, self._last_guide[1]])
+        share = 10 ** self.rng.uniform(-1 if self.is_smooth else -3, -0.3, (len(points[nudged]), 1, 1))
+        points[nudged] = leader.point + share * (points[nudged] - leader.point) * self.rng.normal(
+            size=points[nudged].shape
+        )
+        return self._round(points.clip(*self.problem.box))
+
+    def _draws(self, base: np.ndarray, chosen: np.ndarray, guides: list[Guide]) -> np.ndarray:
+        """For each runner, several copies of `base` with its chosen parameters drawn anew."""
+        count = self._draws_for_each_runner()
+        points = np.tile(base, (self.n_runners * count, 1))
+        self.drawer.redraw(points, chosen.repeat(count, axis=0), guides)
+        return points.reshape(self.n_runners, count, len(base))
 
     def _draws_for_each_runner(self) -> int:
         # Many draws find a narrow basin; few keep the runners diverse.
-        return (12, 4, 24)[self.n_searches % 3] * (1 if self.is_compiled else 3)
+        return (12, 4, 24)[self.n_searches % 3] * (3 if self.is_struggling or not self.is_compiled else 1)
 
     def _guide(self, residuals: np.ndarray) -> Guide:
         return Guide(residuals[self.problem.order], self.problem.factors[self.problem.order])
 
-    def _round(
-        self, points: np.ndarray, chosen: np.ndarray, guides: list[Guide], seeds: Sequence[np.ndarray] = ()
-    ) -> Found | None:
+    def _round(self, points: np.ndarray, seeds: Sequence[np.ndarray] = ()) -> Found | None:
         """Each runner starts from the best of its own draws."""
-        problem, flat = self.problem, points.reshape(-1, points.shape[2])
-        self.drawer.redraw(flat, chosen.reshape(flat.shape), guides)
-        scores = score(problem.evaluator, flat, problem.box).reshape(points.shape[:2])
+        problem = self.problem
+        scores = score(problem.evaluator, points.reshape(-1, points.shape[2]), problem.box).reshape(
+            points.shape[:2]
+        )
         alive = np.flatnonzero(scores.min(axis=1) < np.inf)
         runners = np.array([*seeds, *points[alive, scores.argmin(axis=1)[alive]]]).reshape(
             -1, points.shape[2]
