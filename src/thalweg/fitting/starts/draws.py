@@ -9,7 +9,7 @@ import numpy as np
 
 from thalweg.expr.graph import Node
 from thalweg.fitting.problem import CompiledProblem, Problem
-from thalweg.fitting.starts.guide import Band, Guide, highest_cycles, whole_below
+from thalweg.fitting.starts.guide import MAX_CYCLES, Band, Guide, highest_cycles, whole_below
 from thalweg.fitting.starts.rules import Kind, Rule
 from thalweg.fitting.starts.structure import Structure
 
@@ -106,6 +106,11 @@ class _Axis(NamedTuple):
     ends: np.ndarray  # the rows where it is 0 and 1
     band: Band
 
+    @property
+    def key(self) -> tuple[bytes, float]:
+        """Equal for axes that have the same periodogram."""
+        return self.values[:: max(len(self.values) // 8, 1)].round(9).tobytes(), round(self.band.highest, 3)
+
 
 class RuleDrawer(Drawer):
     """Draws each parameter by what it does in the graph."""
@@ -117,7 +122,10 @@ class RuleDrawer(Drawer):
         self.structure = structure = problem.curve.analysis(Structure)
         self.groups = list(dict.fromkeys([*structure.terms, *structure.features]))
         self._axes: dict[Rule, _Axis | None] = {}
-        self._wild = self.of_any_kind(POOL)
+
+    @cached_property
+    def _wild(self) -> np.ndarray:
+        return self.of_any_kind(POOL)
 
     def redraw(self, points: np.ndarray, chosen: np.ndarray, guides: Sequence[Guide]) -> None:
         count, features = len(points), self.structure.features
@@ -137,6 +145,24 @@ class RuleDrawer(Drawer):
             is_wild = ~np.isfinite(values) | (self.rng.random(count) < (0.03 if rules else 0.5))
             values = np.where(is_wild, self._wild[whole_below(POOL, count, self.rng)], values)
             np.copyto(points[:, index], self.in_bounds(values, index), where=chosen[:, index])
+
+    def retuned(self, point: np.ndarray, guide: Guide, count: int) -> np.ndarray:
+        """Copies of the point, each with one frequency moved to one of the guide's highest peaks."""
+        copies, peaks = [], {}
+        for index, rule in self.structure.frequencies:
+            if axis := self.axis(index, rule, point):
+                if axis.key not in peaks:
+                    peaks[axis.key] = guide.peaks(axis.values, axis.band)
+                cycles, power = peaks[axis.key]
+                for value in self._at_cycles(index, rule, axis, point, cycles[np.argsort(power)[-count:]]):
+                    copies.append(point.copy())
+                    copies[-1][index] = value
+        return np.reshape(copies, (-1, len(point))).clip(*self.problem.box)
+
+    def _at_cycles(
+        self, index: int, rule: Rule, axis: _Axis, point: np.ndarray, cycles: np.ndarray
+    ) -> np.ndarray:
+        return _Draw(self, index, point[:, None], np.zeros((2, 1), int), ()).with_cycles(rule, axis, cycles)
 
     @cached_property
     def extreme_rows(self) -> np.ndarray:
@@ -165,17 +191,15 @@ class RuleDrawer(Drawer):
             limits.append(np.ptp(np.broadcast_to(problem.evaluate(rule.term, point, ends), 2)) / tau)
         lowest, top = np.sort(np.nan_to_num(limits, nan=np.inf, posinf=np.inf))[[0, -1]]
         lowest = lowest if lowest < np.inf else 0.0
-        spacings = np.diff(np.unique(values)) * 2 * highest
-        is_even = bool(np.abs(spacings - np.rint(spacings)).max() < 1e-3)
+        spacings = np.diff(np.sort(values)) * 2 * highest
+        is_even = bool(np.abs(spacings - np.rint(spacings)).max() < 0.02)  # x may have been rounded
         if top == np.inf:
             top = highest if lowest < highest else lowest + 2 * highest
         elif is_even:  # further on there are only aliases
             top = min(top, highest if lowest == 0 else lowest + 2 * highest)
-        axis = _Axis(values, ends, Band(float(lowest), float(top)))
-        draw = _Draw(self, index, point[:, None], np.zeros((2, 1), int), ())
-        self.frequency_limits.setdefault(
-            index, (float(abs(draw.with_cycles(rule, axis, np.array([top]))[0])), is_even)
-        )
+        axis = _Axis(values, ends, Band(float(lowest), float(min(top, lowest + MAX_CYCLES))))
+        limit = self._at_cycles(index, rule, axis, point, np.array([axis.band.highest]))[0]
+        self.frequency_limits.setdefault(index, (abs(float(limit)), is_even))
         return axis
 
 
@@ -243,18 +267,14 @@ class _Draw:
         source = (whole_below(2 * len(self.guides) + 1, self.count, self.rng) - 1) // 2
         for number, guide in enumerate(self.guides):
             guided = np.flatnonzero(source == number)
-            key = (
-                axis.values[:: max(len(axis.values) // 8, 1)].round(9).tobytes(),
-                round(axis.band.highest, 3),
-            )
-            cycles[guided] = guide.cycles(key, axis.values, axis.band, len(guided), self.rng)
+            cycles[guided] = guide.cycles(axis.key, axis.values, axis.band, len(guided), self.rng)
         if len(self.drawer.structure.frequencies) > 1:
             # Waves that multiply or modulate each other show up at their sums and differences.
             other, luck = self.rng.permutation(cycles), self.rng.random(self.count)
             mixed = np.where(
-                luck < 0.1, (cycles + other) / 2, np.abs(cycles - other) / np.where(luck < 0.2, 2, 1)
+                luck < 0.4, (cycles + other) / 2, np.abs(cycles - other) / np.where(luck < 0.75, 2, 1)
             )
-            cycles = np.where(luck < 0.3, mixed, cycles)
+            cycles[::4] = mixed[::4]  # the same candidates for each frequency, since they go together
         return cycles.clip(*axis.band) * self.signs(0.4 if self.problem.n_predictors > 1 else 0.03)
 
     def with_cycles(self, rule: Rule, axis: _Axis, cycles: np.ndarray) -> np.ndarray:
@@ -271,7 +291,7 @@ class _Draw:
         return self.problem.evaluate(rule.solution, self.point, rows, goal)
 
     def spread(self, width: float) -> np.ndarray:
-        return self.rng.lognormal(0, width, self.count)
+        return np.exp(width * self.rng.standard_normal(self.count))
 
     def signs(self, negative_share: float) -> np.ndarray:
         return np.where(self.rng.random(self.count) < negative_share, -1.0, 1.0)

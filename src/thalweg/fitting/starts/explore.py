@@ -10,11 +10,12 @@ from thalweg.fitting.curve import Curve
 from thalweg.fitting.problem import CompiledProblem, Problem
 from thalweg.fitting.starts import reduction
 from thalweg.fitting.starts.draws import Drawer, RuleDrawer
+from thalweg.fitting.starts.guide import Guide
 from thalweg.fitting.starts.natural import most_natural
 from thalweg.fitting.starts.phases import Pairing
 from thalweg.fitting.starts.search import Search
 from thalweg.fitting.starts.structure import Structure
-from thalweg.local.descent import race
+from thalweg.local.descent import descend, score
 
 MAX_MINIMA = 6
 CALLS_PER_PARAMETER = 10_000
@@ -46,24 +47,48 @@ def explore(
         return
     assert isinstance(problem, CompiledProblem)
     pairing, data = Pairing(problem), reduction.sorted_rows(problem)
+    drawer, n_descents = None, 0
     for stage, (curve, rows) in enumerate(_stand_ins(pairing.curve, data, problem.n_predictors, rng)):
         small = problem.on(rows, True, curve, pairing.box)
         search = Search(RuleDrawer(small, rng), pairing.to_paired(hint), 2 if stage else None)
         found = search.run([pairing.to_paired(seed) for seed in seeds])
         found = [minimum for minimum in found if minimum.is_finished or minimum is found[0]][:MAX_MINIMA]
-        points = np.array([pairing.from_paired(minimum.point) for minimum in found]).reshape(
-            len(found), len(hint)
-        )
-        rss = np.array([minimum.rss for minimum in found])
-        if rows is not data:
-            rss = race(problem.evaluator, points, problem.box, 12, 1e-9)[0]
-        candidates = [
-            Candidate(*parts)
-            for parts in zip(points, rss.tolist(), [minimum.count for minimum in found], strict=True)
-        ]
-        seeds = list(points[:2])
-        limits = {small.numbers[index]: limit for index, limit in search.drawer.frequency_limits.items()}
-        yield Exploration(candidates, search.n_descents, limits)
+        minima = [Candidate(minimum.point, minimum.rss, minimum.count) for minimum in found]
+        limits = search.drawer.frequency_limits
+        if rows is not data and minima:
+            drawer = drawer or RuleDrawer(problem.on(data, True, pairing.curve, pairing.box), rng)
+            minima = _retuned(drawer, _on_all_rows(drawer.problem, minima, small.n_rows))
+            limits = drawer.frequency_limits
+        candidates = [minimum._replace(point=pairing.from_paired(minimum.point)) for minimum in minima]
+        seeds = [candidate.point for candidate in candidates[:2]]
+        n_descents += search.n_descents
+        yield Exploration(candidates, n_descents, {curve.numbers[k]: limit for k, limit in limits.items()})
+
+
+def _on_all_rows(problem: CompiledProblem, minima: list[Candidate], n_searched: int) -> list[Candidate]:
+    """Descends again on all the data; from those that have no chance of winning, only a step or two."""
+    carried = []
+    for minimum in minima[: MAX_MINIMA if problem.n_rows < 10**5 else 3]:
+        steps = 8 if minimum.rss < minima[0].rss * (1 + 30 / n_searched) else 2 * (problem.n_rows < 10**5)
+        run = descend(problem.evaluator, minimum.point, problem.box, steps, 1e-8, project=True)
+        carried.append(Candidate(run.point, run.rss, minimum.hits))
+    return carried
+
+
+def _retuned(drawer: RuleDrawer, minima: list[Candidate]) -> list[Candidate]:
+    """The periodogram of all the residuals shows tones that are too weak or too high for a sample."""
+    problem = drawer.problem
+    for _ in {index for index, _ in drawer.structure.frequencies}:
+        best = min(minima, key=lambda minimum: minimum.rss)
+        if problem.clock.check():
+            break
+        points = drawer.retuned(best.point, Guide(problem.residuals(best.point), problem.factors), 3)
+        scores = score(problem.evaluator, points, problem.box)
+        if not scores.min(initial=np.inf) < best.rss * (1 - 1e-9):
+            break
+        run = descend(problem.evaluator, points[scores.argmin()], problem.box, 30, 1e-9, project=True)
+        minima = [Candidate(run.point, run.rss, 1), *minima]
+    return minima
 
 
 def _stand_ins(

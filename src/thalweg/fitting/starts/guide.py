@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 OVERSAMPLING = 4
-MAX_CYCLES = 2**20
+MAX_CYCLES = 2**21 - 1
 N_PEAKS = 48
 
 
@@ -24,7 +24,7 @@ def highest_cycles(axis: np.ndarray) -> float:
     spacings = np.sort(spacings[spacings > 1e-9 * span])
     if not spacings.size:
         return 1.0
-    return min(0.5 * span / spacings[len(spacings) // 10], max(32.0 * len(spacings), 2.0**14))
+    return min(0.5 * span / spacings[len(spacings) // 10], max(32.0 * len(spacings), 2.0**14), MAX_CYCLES)
 
 
 def whole_below(limit: int, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -42,8 +42,8 @@ class Guide:
 
     def __init__(self, series: np.ndarray, factors: np.ndarray) -> None:
         series = np.nan_to_num(series / np.abs(series).max())
-        self.weights = np.square(factors / factors.max())
-        self.signal = series * factors / factors.max()
+        self.factors = factors / factors.max()
+        self.signal = series * self.factors
         self._peaks: dict[object, tuple[np.ndarray, np.ndarray]] = {}
 
     def places(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -63,7 +63,7 @@ class Guide:
             [np.maximum(first - width, 0), first, first + width, np.minimum(first + 2 * width, n)]
         )
         signal, weight = (
-            np.concatenate(([0.0], np.cumsum(values)))[edges] for values in (self.signal, self.weights)
+            np.concatenate(([0.0], np.cumsum(values)))[edges] for values in (self.signal, self.factors**2)
         )
         inner, inner_weight = signal[2] - signal[1], weight[2] - weight[1]
         outer, outer_weight = signal[3] - signal[0] - inner, weight[3] - weight[0] - inner_weight
@@ -75,13 +75,14 @@ class Guide:
     ) -> np.ndarray:
         """Frequencies at the periodogram's peaks. `axis` runs from 0 to 1, and `key` stands for it."""
         if key not in self._peaks:
-            self._peaks[key] = self._periodogram_peaks(axis, band)
+            self._peaks[key] = self.peaks(axis, band)
         cycles, power = self._peaks[key]
         return cycles[sample(power, count, rng)] + rng.normal(0, 0.3 / OVERSAMPLING, count)
 
-    def _periodogram_peaks(self, axis: np.ndarray, band: Band) -> tuple[np.ndarray, np.ndarray]:
+    def peaks(self, axis: np.ndarray, band: Band) -> tuple[np.ndarray, np.ndarray]:
+        """The frequencies and the powers of the periodogram's highest peaks."""
         # The band is shifted down to zero, and each point goes to the nearest node of a fine grid.
-        width = min(band.highest - band.lowest, MAX_CYCLES)
+        width = band.highest - band.lowest
         shift = band.lowest if band.lowest > width else 0.0
         top = band.lowest - shift + width
         nodes = 1 << int(3 * top + 16).bit_length() if top < 2**16 else 1 << int(2 * top).bit_length()
@@ -99,4 +100,6 @@ class Guide:
         peaks = np.flatnonzero((height[1:-1] >= height[:-2]) & (height[1:-1] >= height[2:]))
         if len(peaks) > N_PEAKS:
             peaks = peaks[np.argpartition(height[peaks + 1], -N_PEAKS)[-N_PEAKS:]]
-        return shift + (first + peaks) / oversampling, height[peaks + 1] ** 2
+        before, at, after = height[peaks], height[peaks + 1], height[peaks + 2]
+        offsets = np.nan_to_num(0.5 * (before - after) / (before - 2 * at + after))  # a parabola's vertex
+        return shift + (first + peaks + offsets) / oversampling, at**2

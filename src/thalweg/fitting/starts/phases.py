@@ -79,12 +79,12 @@ class Pairing:
 
     def __init__(self, problem: CompiledProblem) -> None:
         self.problem, curve = problem, problem.curve
-        self.pairs: tuple[Phase, ...] = ()
+        by_amplitude: dict[Node, Phase] = {}
         for phase in curve.analysis(find_phases):
-            taken = any(phase.wave is pair.wave or phase.amplitude is pair.amplitude for pair in self.pairs)
-            taken |= any(phase.slope.parameters & pair.parameter.parameters for pair in self.pairs)
-            if phase.amplitude is not None and not taken and self._is_unconstrained(phase):
-                self.pairs += (phase,)
+            is_tied = any(pair.wave is phase.wave for pair in by_amplitude.values())
+            if phase.amplitude is not None and not is_tied and self._is_unconstrained(phase):
+                by_amplitude.setdefault(phase.amplitude, phase)
+        self.pairs = tuple(by_amplitude.values())
         self.curve = curve.analysis(_paired_curve, self.pairs) if self.pairs else curve
         self._places = [curve.index_of[parameter] for parameter in self.curve.free]
         self.box = problem.box.take(self._places, axis=1)

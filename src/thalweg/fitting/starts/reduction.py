@@ -37,7 +37,7 @@ def binned(data: np.ndarray, weighted: bool, size: int) -> np.ndarray:
 
 def _bin_edges(y: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
     """Even bins, cut further wherever splitting a stretch in half would explain the most (Haar's wavelets)."""
-    n, wanted = len(y), size // 6
+    n, wanted = len(y), size // 8
     sums, totals, width = (y - y.mean()) * weights, weights, 1
     gains, cuts = [], []
     while width < n // size * 2:
@@ -45,11 +45,13 @@ def _bin_edges(y: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
         (left, right), (left_total, right_total) = (
             values[: 2 * pairs].reshape(pairs, 2).T for values in (sums, totals)
         )
-        gain = (left / left_total - right / right_total) ** 2 / (1 / left_total + 1 / right_total)
+        rise = left / left_total - right / right_total
+        rise[1:-1] -= (rise[:-2] + rise[2:]) / 2  # a smooth slope needs no narrow bins
+        gain = rise**2 / (1 / left_total + 1 / right_total)
         best = np.argpartition(gain, -wanted)[-wanted:] if pairs > wanted else np.arange(pairs)
         gains.append(gain[best])
-        cuts.append(width * (2 * best[:, None] + np.arange(3)))
+        cuts.append(width * (2 * best[:, None] + np.arange(-1, 4)))
         sums, totals, width = left + right, left_total + right_total, 2 * width
     strongest = np.concatenate(cuts)[np.argsort(np.concatenate(gains))[-wanted:]]
     edges = np.union1d(np.linspace(0, n, size // 2 + 1).astype(np.intp), strongest)
-    return edges[edges < n]
+    return edges[(edges >= 0) & (edges < n)]

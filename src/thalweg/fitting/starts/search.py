@@ -70,7 +70,7 @@ class Search:
             return False
         is_doubtful = not best.is_finished or self.catalogue.rank(best) > best.rss
         is_doubtful |= pattern_along(self.problem, self.problem.residuals(best.point)) > PATTERN_LIMIT - 1
-        self.is_struggling |= is_doubtful and rivals > 0
+        self.is_struggling |= is_doubtful and (rivals > 0 or self.size > 2)
         return best.wins >= needed + 3 + 2 * rivals or not is_doubtful
 
     def _improve(self, leader: Found) -> Found:
