@@ -1,0 +1,62 @@
+"""Large data: the search keeps fine detail, the last digits come from all rows, and memory stays small."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from support import PEAK, PEAK_TRUTH, WAVE, noise, peak, sample, scipy_fit, wave
+
+import thalweg as tw
+
+SIZE = 200_000
+
+
+def sampled(kind):
+    rng = np.random.default_rng(1)
+    return {
+        "even": np.linspace(0, 10, SIZE),
+        "shuffled": rng.permutation(np.linspace(0, 10, SIZE)),
+        "uneven": rng.uniform(0, 10, SIZE),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["even", "shuffled", "uneven"])
+@pytest.mark.parametrize("height", [1.0, -0.1])
+def test_a_peak_of_a_few_dozen_points_is_found(kind, height):
+    x, truth = sampled(kind), {"a": height, "m": 7.31, "s": 5e-4, "c": 0.3}
+    params = tw.fit(PEAK, x, peak(x, **truth) + noise(SIZE)).params
+    assert params["m"] == pytest.approx(7.31, abs=2e-4)
+    assert params == pytest.approx(truth, rel=0.2)
+
+
+@pytest.mark.parametrize("kind", ["even", "shuffled", "uneven"])
+@pytest.mark.parametrize("cycles", [3, 900, 31_234])
+def test_many_cycles_are_counted_exactly(kind, cycles):
+    x, w = sampled(kind), 2 * np.pi * cycles / 10
+    params = tw.fit(WAVE, x, wave(x, 1.5, w, 1, 0.4) + noise(SIZE, 1.0)).params
+    assert params == pytest.approx({"a": 1.5, "w": w, "phi": 1, "c": 0.4}, abs=0.02)
+
+
+def test_all_rows_count_in_the_answer_and_its_errors():
+    x, y = sample(peak, PEAK_TRUTH, SIZE + 1, level=0.5)
+    sigma = 0.4 + 0.02 * x
+    result = tw.fit(PEAK, x, y, sigma=sigma)
+    params, cov = scipy_fit(peak, x, y, PEAK_TRUTH, sigma=sigma, absolute_sigma=True)
+    assert result.params == pytest.approx(params, rel=1e-7)
+    assert list(result.stderr.values()) == pytest.approx(np.diag(cov) ** 0.5, rel=1e-6)
+    assert np.abs(result.residuals - (y - peak(x, **result.params))).max() < 1e-12
+
+
+@pytest.mark.parametrize("model", [PEAK, peak], ids=["formula", "function"])
+@pytest.mark.parametrize("start", [None, PEAK_TRUTH], ids=["no start", "start"])
+def test_a_million_points_take_at_most_three_times_their_memory(model, start):
+    x, y = sample(peak, PEAK_TRUTH, 10**6)
+    tw.fit(model, x[::3], y[::3], start=start)
+    tracemalloc.start()
+    try:
+        result = tw.fit(model, x, y, start=start)
+        _, most = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert result.params == pytest.approx(PEAK_TRUTH, rel=1e-3)
+    assert most / (x.nbytes + y.nbytes) <= 3

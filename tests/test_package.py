@@ -1,0 +1,74 @@
+"""The package as a whole: what it imports, what it never calls, and its examples."""
+
+import ast
+import doctest
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from support import run_python
+
+import thalweg as tw
+
+ROOT = Path(tw.__file__).parent
+SOURCES = {path.relative_to(ROOT): path.read_text(encoding="utf-8") for path in ROOT.rglob("*.py")}
+LAYERS = ["errors", "expr", "engine", "local", "search", "minimizing", "fitting", "neural"]
+FACES = ["plot", "storage", "matlab", "cli"]
+
+
+def imports(source):
+    """The dotted name of everything that is imported, within functions too."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("package", [name for name in LAYERS if (ROOT / name).is_dir()])
+def test_a_package_imports_only_those_before_it(package):
+    for path, source in SOURCES.items():
+        if path.parts[0] == package:
+            allowed = LAYERS[: LAYERS.index(package) + 1] + FACES[:2] * (path.name == "result.py")
+            used = {name.split(".")[1] for name in imports(source) if name.startswith("thalweg.")}
+            assert used <= set(allowed), path
+
+
+def test_no_peer_is_imported():
+    peers = ("scipy.optimize", "lmfit", "iminuit", "jax", "optimistix", "sympy")
+    assert [name for source in SOURCES.values() for name in imports(source) if name.startswith(peers)] == []
+
+
+def test_nothing_runs_text_or_loads_pickles():
+    called = {
+        ast.unparse(node.func)
+        for source in SOURCES.values()
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Call)
+    }
+    assert "isinstance" in called
+    assert called.isdisjoint({"eval", "exec", "compile", "sympify", "pickle.load", "pickle.loads"})
+
+
+def test_heavy_libraries_load_only_when_needed():
+    output = run_python("""
+        import sys, thalweg
+        print([name for name in ("numba", "pandas", "matplotlib", "scipy") if name in sys.modules])
+        str(thalweg.fit("a*exp(-k*x)", [0, 1, 2, 3], [8, 4, 2, 1]))
+        print([name for name in ("pandas", "matplotlib", "typer") if name in sys.modules])
+    """)
+    assert output.splitlines() == ["[]", "[]"]
+
+
+def test_the_public_names_exist_and_no_others():
+    assert [getattr(tw, name).__name__ for name in dir(tw)] == sorted(tw.__all__)
+    assert not hasattr(tw, "no_such_name")
+    assert (ROOT / "py.typed").is_file()
+
+
+@pytest.mark.parametrize("path", [path for path in SOURCES if ">>>" in SOURCES[path]], ids=str)
+def test_docstring_examples_run(path):
+    module = import_module(".".join(["thalweg", *path.with_suffix("").parts]).removesuffix(".__init__"))
+    failed, attempted = doctest.testmod(module)
+    assert attempted and not failed
