@@ -51,9 +51,7 @@ def print_details(title, trials):
     rows = [(name, *summary(list(group))) for name, group in groupby(trials, lambda trial: trial.case.name)]
     print_table(f"{title}: each model", ("Model", "Solved", "Median time", "Longest"), rows)
     print_listed(f"{title}: misses", [trial for trial in trials if not trial.solved])
-    print_listed(
-        f"{title}: solved, but reported as failed", [t for t in trials if t.solved and not t.success]
-    )
+    print_listed(f"{title}: solved, but reported as failed", [t for t in trials if t.solved and not t.success])
 
 
 def print_listed(title, trials):
@@ -164,9 +162,7 @@ PARTS = {
 
 def main():
     parser = parts_parser(__doc__, PARTS)
-    parser.add_argument(
-        "--seeds", type=int, default=10, metavar="N", help="cases of each family (default: 10)"
-    )
+    parser.add_argument("--seeds", type=int, default=10, metavar="N", help="cases of each family (default: 10)")
     parser.add_argument("--first-seed", type=int, default=0, metavar="N")
     parser.add_argument(
         "--family", nargs="+", choices=families.FAMILIES, metavar="NAME", help="only these tuned families"

@@ -199,10 +199,7 @@ def _linear_term(parameter, predictors):
 def main():
     folder = data_parser(__doc__).parse_args().data
     for load in (nist, real, traps, nist_linear):
-        rows = [
-            (c.name, len(c.y), len(c.params), f"{c.rss:.8g}", f"{c.rss_at(c.params):.8g}")
-            for c in load(folder)
-        ]
+        rows = [(c.name, len(c.y), len(c.params), f"{c.rss:.8g}", f"{c.rss_at(c.params):.8g}") for c in load(folder)]
         print_table(load.__name__, ("Case", "Points", "Parameters", "Stated rss", "Recomputed rss"), rows)
 
 

@@ -61,9 +61,7 @@ class Parameter:
         return abs(value) if self.is_scale else self.high - self.low
 
     def convert(self, value, natural, units):
-        x, y, z, per_shift = (
-            c(natural) if callable(c) else c for c in (self.x, self.y, self.z, self.per_shift)
-        )
+        x, y, z, per_shift = (c(natural) if callable(c) else c for c in (self.x, self.y, self.z, self.per_shift))
         factor = units.x**x * units.y**y * units.z**z
         if self.log_base:
             return value + math.log(factor, self.log_base)

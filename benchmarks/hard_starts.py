@@ -30,15 +30,10 @@ def reference_descent(problem, point, geodesic):
     """The acceleration is that of Transtrum and Sethna, with their finite-difference step and limit."""
     residuals, damping, scale, passes = problem.residuals(point), 1e-3, 0.0, 1
     for _ in range(MAX_STEPS):
-        slopes = [
-            np.broadcast_to(problem.evaluate(slope, point), residuals.shape) for slope in problem.curve.slopes
-        ]
+        slopes = [np.broadcast_to(problem.evaluate(slope, point), residuals.shape) for slope in problem.curve.slopes]
         jacobian = np.transpose(slopes)
         scale = np.maximum(np.linalg.norm(jacobian, axis=0), 0.5 * scale)
-        if (
-            not (np.isfinite(residuals @ residuals) and np.isfinite(scale).all() and scale.all())
-            or damping > 1e16
-        ):
+        if not (np.isfinite(residuals @ residuals) and np.isfinite(scale).all() and scale.all()) or damping > 1e16:
             break
         stacked = np.vstack((jacobian / scale, np.sqrt(damping) * np.eye(len(point))))
         solver = np.linalg.pinv(stacked)[:, : len(residuals)] / scale[:, None]
@@ -61,9 +56,7 @@ def reference_descent(problem, point, geodesic):
 
 METHODS = {
     "Reference, plain": lambda problem, start: reference_descent(problem, start, geodesic=False),
-    "Reference, geodesic acceleration": lambda problem, start: reference_descent(
-        problem, start, geodesic=True
-    ),
+    "Reference, geodesic acceleration": lambda problem, start: reference_descent(problem, start, geodesic=True),
     "Engine, plain": lambda problem, start: engine_descent(problem, start, project=False),
     "Engine, variable projection": lambda problem, start: engine_descent(problem, start, project=True),
 }
@@ -78,9 +71,7 @@ def main():
             for name, method in METHODS.items():
                 with np.errstate(all="ignore"):
                     rss, passes = method(posed.problem(Clock(progress=False)), start)
-                outcomes[name].append(
-                    (rss <= max(case.rss * (1 + cases.RSS_TOLERANCE), case.rss_floor), passes)
-                )
+                outcomes[name].append((rss <= max(case.rss * (1 + cases.RSS_TOLERANCE), case.rss_floor), passes))
     rows = [
         (
             name,
@@ -89,9 +80,7 @@ def main():
         )
         for name, runs in outcomes.items()
     ]
-    print_table(
-        "One descent from a poor start", ("Method", "Solved", "Median passes over the data, if solved"), rows
-    )
+    print_table("One descent from a poor start", ("Method", "Solved", "Median passes over the data, if solved"), rows)
 
 
 if __name__ == "__main__":

@@ -107,9 +107,7 @@ def differential_evolution(case):
         return np.where(np.isnan(totals), np.inf, totals)
 
     def fit():
-        found = optimize.differential_evolution(
-            rss, box, vectorized=True, updating="deferred", polish=False, rng=0
-        )
+        found = optimize.differential_evolution(rss, box, vectorized=True, updating="deferred", polish=False, rng=0)
         return curve_fit(case, dict(zip(case.params, found.x, strict=True)))()
 
     return fit

@@ -53,13 +53,9 @@ class Model(NamedTuple):
 
 
 MODELS = {
-    "Gaussian": Model(
-        "a*exp(-0.5*((x - mu)/s)**2) + c", {"a": 3, "mu": 5, "s": 0.8, "c": 1}, (2.5, 4.8, 1, 0.8)
-    ),
+    "Gaussian": Model("a*exp(-0.5*((x - mu)/s)**2) + c", {"a": 3, "mu": 5, "s": 0.8, "c": 1}, (2.5, 4.8, 1, 0.8)),
     "Decay": Model("a*exp(-x/tau) + c", {"a": 3, "tau": 2, "c": 1}, (2.5, 1.5, 0.8)),
-    "Damped sine": Model(
-        "a*exp(-k*x)*sin(w*x + phi)", {"a": 3, "k": 0.3, "w": 4, "phi": 0.7}, (2.5, 0.25, 3.9, 0.9)
-    ),
+    "Damped sine": Model("a*exp(-k*x)*sin(w*x + phi)", {"a": 3, "k": 0.3, "w": 4, "phi": 0.7}, (2.5, 0.25, 3.9, 0.9)),
     "Hill": Model("top*x**h/(K**h + x**h)", {"top": 3, "h": 2.5, "K": 3}, (2.5, 2, 2.5)),
     "Two peaks": Model(
         "a1*exp(-0.5*((x - m1)/s1)**2) + a2*exp(-0.5*((x - m2)/s2)**2) + c",
@@ -165,9 +161,7 @@ def other_fitters(options):
     for size in SMALL_SIZES:
         for title, model in MODELS.items():
             race = small_race(model, size, makers | (WITH_JACOBIAN if model is GAUSSIAN else {}))
-            rows.append(
-                (title, f"{size:,}", *map(race.cell, names), duration(race.first_seconds["Optimistix"]))
-            )
+            rows.append((title, f"{size:,}", *map(race.cell, names), duration(race.first_seconds["Optimistix"])))
     heading = ("Model", "Points", *names, "Optimistix, first call")
     print_table("Other fitters, from the same start", heading, rows, "Medians of 9 turns.")
 
@@ -204,9 +198,7 @@ def large(options):
         makers = LARGE_FITTERS if shuffled else LARGE_FITTERS | WITH_JACOBIAN | OTHER_FITTERS
         million, million_memory = large_race(10**6, shuffled, makers, rounds=3)
         ten_million, ten_million_memory = large_race(10**7, shuffled, LARGE_FITTERS, rounds=2)
-        growth = {
-            name: f"{seconds / million.seconds[name]:.1f}" for name, seconds in ten_million.seconds.items()
-        }
+        growth = {name: f"{seconds / million.seconds[name]:.1f}" for name, seconds in ten_million.seconds.items()}
         rows = [
             (
                 name,
@@ -263,9 +255,7 @@ UNAIDED_HEADING = ("Fitter", "Solved", "Median time", "In started `curve_fit` ca
 def no_start(options):
     shared = shared_sets(options.data)
     rows = [
-        unaided_row(
-            f"Thalweg, {interface}", [(case, partial(case.fit, interface)) for case in shared], rounds=3
-        )
+        unaided_row(f"Thalweg, {interface}", [(case, partial(case.fit, interface)) for case in shared], rounds=3)
         for interface in ("formula", "function")
     ]
     print_table("No start, on the reference sets", UNAIDED_HEADING, rows, "Medians of 3 calls on each set.")
@@ -287,9 +277,7 @@ def new_models(options):
     unseen = families.generate([0])
     rows = [first_calls(unseen[0::2], "formula"), first_calls(unseen[1::2], "function")]
     heading = ("Model as", "Models", "First call", "Second call", "Longest first call", "Kernels compiled")
-    print_table(
-        "A model never seen before", heading, rows, "Medians over the models, each from a good start."
-    )
+    print_table("A model never seen before", heading, rows, "Medians over the models, each from a good start.")
 
 
 def first_calls(unseen, interface):

@@ -42,9 +42,7 @@ def sample(function, truth, size=80, level=0.02, seed=0):
 def scipy_fit(function, x, y, truth, **options):
     """SciPy's parameters by name and its covariance, descending from the true values."""
     tolerances = {"xtol": 1e-14, "ftol": 1e-14, "gtol": 1e-14}
-    values, cov = curve_fit(
-        function, x, y, list(truth.values()), method="trf", jac="3-point", **tolerances, **options
-    )
+    values, cov = curve_fit(function, x, y, list(truth.values()), method="trf", jac="3-point", **tolerances, **options)
     return dict(zip(truth, values.tolist(), strict=True)), cov
 
 

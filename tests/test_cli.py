@@ -56,17 +56,13 @@ def fit_json(run):
 
 
 def run_process(*arguments, **options):
-    return subprocess.run(
-        [sys.executable, *map(str, arguments)], stderr=subprocess.PIPE, text=True, **options
-    )
+    return subprocess.run([sys.executable, *map(str, arguments)], stderr=subprocess.PIPE, text=True, **options)
 
 
 def test_the_example_is_fitted_without_a_start(fit_json):
     result = fit_json(SIGNAL, SINE)
     assert result["success"] is True
-    assert result["params"] == pytest.approx(
-        {"a": 2.521847, "w": 3.201419, "phi": 0.792633, "c": 0.962631}, 1e-4
-    )
+    assert result["params"] == pytest.approx({"a": 2.521847, "w": 3.201419, "phi": 0.792633, "c": 0.962631}, 1e-4)
     assert (result["rss"], result["dof"]) == (pytest.approx(25.3855975), 196)
 
 
@@ -171,9 +167,7 @@ def test_values_and_bounds_are_parsed():
     }
 
 
-@pytest.mark.parametrize(
-    ("name", "signature"), [("fit.png", b"\x89PNG"), ("fit.PDF", b"%PDF"), ("fit.svg", b"<?xml")]
-)
+@pytest.mark.parametrize(("name", "signature"), [("fit.png", b"\x89PNG"), ("fit.PDF", b"%PDF"), ("fit.svg", b"<?xml")])
 def test_the_plot_has_the_format_of_its_name(run, table, name, signature):
     assert run("fit", table, LINE, "--plot", table.with_name(name)).status == 0
     assert table.with_name(name).read_bytes().startswith(signature)
@@ -205,9 +199,7 @@ def test_ctrl_c_has_status_130(run, table, monkeypatch):
 
 def test_an_ascii_terminal_gets_the_report(table):
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
-    process = run_process(
-        "-m", "thalweg", "fit", table, "y ~ \u03bb*x + b", env=environment, stdout=subprocess.PIPE
-    )
+    process = run_process("-m", "thalweg", "fit", table, "y ~ \u03bb*x + b", env=environment, stdout=subprocess.PIPE)
     assert process.returncode == 0, process.stderr
     assert "\\u03bb" in process.stdout
 

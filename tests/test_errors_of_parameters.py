@@ -127,14 +127,10 @@ def test_inseparable_parameters_are_named_and_the_others_keep_their_errors(model
 def test_a_best_value_of_zero_keeps_its_error(jit, start):
     x = np.linspace(-3, 3, 41)
     bell = np.exp(-(x**2))
-    result = tw.fit(
-        lambda x, a, m, c: a * np.exp(-((x - m) ** 2)) + c, x, 2 * bell, sigma=0.1, jit=jit, start=start
-    )
+    result = tw.fit(lambda x, a, m, c: a * np.exp(-((x - m) ** 2)) + c, x, 2 * bell, sigma=0.1, jit=jit, start=start)
     jacobian = np.array([bell, 4 * x * bell, np.ones(41)]) / 0.1
     assert result.params == pytest.approx({"a": 2, "m": 0, "c": 0}, abs=1e-9)
-    assert_allclose(
-        list(result.stderr.values()), np.diag(np.linalg.inv(jacobian @ jacobian.T)) ** 0.5, rtol=1e-5
-    )
+    assert_allclose(list(result.stderr.values()), np.diag(np.linalg.inv(jacobian @ jacobian.T)) ** 0.5, rtol=1e-5)
 
 
 def test_as_many_points_as_parameters_leave_the_errors_unknown():

@@ -94,9 +94,7 @@ def test_utf8_is_not_mistaken_for_a_windows_encoding(read):
 def test_floats_come_back_exactly(tmp_path_factory, values, dialect):
     separator, decimal = dialect
     path = tmp_path_factory.mktemp("floats") / "data.csv"
-    rows = "".join(
-        f"{row}{separator}{repr(value).replace('.', decimal)}\n" for row, value in enumerate(values)
-    )
+    rows = "".join(f"{row}{separator}{repr(value).replace('.', decimal)}\n" for row, value in enumerate(values))
     path.write_text(f"x{separator}y\n{rows}")
     assert read_table(path)["y"].tolist() == values
 

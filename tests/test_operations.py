@@ -53,9 +53,7 @@ def check_derivatives(name, order, step=2e-4):
     columns, shifts = arguments(name, 12), step * np.eye(len(parameters))
     for output in [node] if order == 1 else derivatives(node, parameters):
         for slope, shift in zip(derivatives(output, parameters), shifts, strict=True):
-            near, far = (
-                on_tape(output, columns, k * shift) - on_tape(output, columns, -k * shift) for k in (1, 2)
-            )
+            near, far = (on_tape(output, columns, k * shift) - on_tape(output, columns, -k * shift) for k in (1, 2))
             numerical = (8 * near - far) / (12 * step)
             exact = on_tape(slope, columns, 0 * shift)
             assert_allclose(exact, numerical, rtol=1e-6, atol=1e-7, equal_nan=False)
@@ -98,9 +96,7 @@ def test_the_checker_catches_a_wrong_first_derivative(monkeypatch):
 
 
 def test_the_checker_catches_a_wrong_second_derivative(monkeypatch):
-    monkeypatch.setitem(
-        OPERATIONS, "cos", replace(OPERATIONS["cos"], partials=lambda f, u: (u.apply("sin"),))
-    )
+    monkeypatch.setitem(OPERATIONS, "cos", replace(OPERATIONS["cos"], partials=lambda f, u: (u.apply("sin"),)))
     check_derivatives("sin", 1)
     with pytest.raises(AssertionError, match="Not equal"):
         check_derivatives("sin", 2)

@@ -57,9 +57,7 @@ def test_a_linear_model_that_is_not_finite_names_the_row():
 def test_a_fit_with_no_minimum_is_no_success(jit, search):
     # A decay only bends upwards, so it comes nearest to this curve as the straight line at infinite k.
     y = 5 - 0.3 * X - 0.01 * X**2
-    result = failing_fit(
-        lambda x, a, k, c: a * np.exp(-x / k**2) + c, X, y, start=[3, 2, 1], search=search, jit=jit
-    )
+    result = failing_fit(lambda x, a, k, c: a * np.exp(-x / k**2) + c, X, y, start=[3, 2, 1], search=search, jit=jit)
     assert result.status in ("diverged", "precision_lost")
 
 
@@ -105,7 +103,7 @@ def test_flat_data_is_fitted_exactly(formula, level):
 def test_max_time_ends_a_long_search_with_the_best_fit_so_far():
     formula = " + ".join(f"a{k}*sin(w{k}*x + q{k}*x^2 + p{k})" for k in range(8))
     x, y = np.linspace(0, 10, 3000), noise(3000, 1.0)
-    tw.fit(WAVE, X, Y, max_time=60)
+    tw.fit(DECAY, X, Y, max_time=60)
     started = time.monotonic()
     result = failing_fit(formula, x, y, max_time=0.3)
     assert time.monotonic() - started < 2

@@ -40,9 +40,7 @@ def compute(program, call, leaves):
 
 
 def by_numpy(program, columns, parameters):
-    value = compute(
-        program, lambda name, *args: getattr(np, name)(*args), [0.0, 1.0, 2.5, *parameters, *columns]
-    )
+    value = compute(program, lambda name, *args: getattr(np, name)(*args), [0.0, 1.0, 2.5, *parameters, *columns])
     return np.broadcast_to(value, columns.shape[1])
 
 

@@ -176,9 +176,7 @@ def test_a_trace_is_checked_at_the_solution_too():
         tw.fit(capped, X, y, start=[1, 1], jit=True)
 
 
-@pytest.mark.parametrize(
-    "function", [COMPILED["centred"], CALLED["convolution"]], ids=["centred", "convolution"]
-)
+@pytest.mark.parametrize("function", [COMPILED["centred"], CALLED["convolution"]], ids=["centred", "convolution"])
 @pytest.mark.parametrize("size", [60, 12_000])
 def test_a_model_that_is_not_pointwise_gets_all_of_x_in_its_order(function, size):
     x, seen = np.random.default_rng(0).uniform(0, 10, size), []

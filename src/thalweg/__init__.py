@@ -11,16 +11,7 @@ if TYPE_CHECKING:
     from thalweg.fitting.result import FitResult
     from thalweg.local.settings import LevenbergMarquardt
 
-__all__ = [
-    "FitResult",
-    "FitWarning",
-    "FormulaError",
-    "InputError",
-    "LevenbergMarquardt",
-    "Status",
-    "TraceError",
-    "fit",
-]
+__all__ = ["FitResult", "FitWarning", "FormulaError", "InputError", "LevenbergMarquardt", "Status", "TraceError", "fit"]
 
 # Loaded on first use, so that importing the package costs neither Numba nor pandas.
 _HOMES = {

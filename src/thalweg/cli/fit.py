@@ -39,15 +39,11 @@ def fit(
     bounds: Annotated[
         list[str] | None, Option(metavar="NAME=LOW:HIGH", help="Limit a parameter. Either side may be empty.")
     ] = None,
-    fixed: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="Hold a parameter at a value.")
-    ] = None,
+    fixed: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Hold a parameter at a value.")] = None,
     sigma: Annotated[
         str | None, Option(metavar="COLUMN|NUMBER", help="The standard deviation of the response.")
     ] = None,
-    weights: Annotated[
-        str | None, Option(metavar="COLUMN", help="Relative weights of the squared residuals.")
-    ] = None,
+    weights: Annotated[str | None, Option(metavar="COLUMN", help="Relative weights of the squared residuals.")] = None,
     search: Annotated[
         Search, Option(help="Search widely when needed (auto), always (global) or never (local).")
     ] = Search.auto,

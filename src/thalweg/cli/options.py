@@ -44,9 +44,7 @@ def _range(text: str, name: str) -> tuple[float | None, float | None]:
     inside = text[1:-1] if text[:1] + text[-1:] in ("()", "[]") else text
     sides = inside.split(":" if ":" in inside else ",")
     if len(sides) != 2:
-        raise InputError(
-            f"--bounds cannot read {text!r} for {name!r}. Write {name}=LOW:HIGH; a side may be empty."
-        )
+        raise InputError(f"--bounds cannot read {text!r} for {name!r}. Write {name}=LOW:HIGH; a side may be empty.")
     low, high = (_number(side, "--bounds", name) if side.strip() else None for side in sides)
     return low, high
 

@@ -47,9 +47,7 @@ def bind(workspace: np.ndarray, header: np.ndarray, data: np.ndarray, givens: np
 
 
 @entry(VECTOR, VECTOR, VECTOR, INTEGER, INTEGER)
-def write_residuals(
-    workspace: np.ndarray, point: np.ndarray, out: np.ndarray, first_block: int, n_blocks: int
-) -> None:
+def write_residuals(workspace: np.ndarray, point: np.ndarray, out: np.ndarray, first_block: int, n_blocks: int) -> None:
     state = state_of(workspace)
     copy(state.memory, address_of(point), state.n_free)
     state.request, state.residuals = VALUE, address_of(out)
@@ -74,8 +72,6 @@ def reduce_part(
     factor = factor_of(state)
     for column in range(width + 1):
         for row in range(size):
-            stacked[(column + 1) % (width + 1), part * size + row] = (
-                factor[column, row] if row <= column else 0.0
-            )
+            stacked[(column + 1) % (width + 1), part * size + row] = factor[column, row] if row <= column else 0.0
     if width == 0 or rss == math.inf:
         stacked[0, part * size] = math.sqrt(rss)

@@ -37,12 +37,7 @@ def run(state: Any, code: int, length: int, first_row: int, count: int, fill_cou
     for number in range(length):
         row = integers_at(code + number * ROW * WORD)
         opcode = row[0]
-        places = (
-            memory + row[2] * WORD,
-            memory + row[3] * WORD,
-            memory + row[4] * WORD,
-            memory + row[5] * WORD,
-        )
+        places = (memory + row[2] * WORD, memory + row[3] * WORD, memory + row[4] * WORD, memory + row[5] * WORD)
         out, a, b, c = (
             floats_at(memory + row[1] * WORD),
             floats_at(places[0]),
@@ -123,10 +118,12 @@ def _elementary(opcode: int, out: Any, a: Any, b: Any, count: int, scratch: Any)
         return elementary.log(out, a, count)
     if opcode == Opcode.POWER and elementary.log(scratch, a, count):
         # As accurate as the power with its exponent changed in the last digit.
+        undefined = 0
         for i in range(count):
             scratch[i] *= b[i]
+            undefined += scratch[i] != scratch[i]
         elementary.exp(out, scratch, count)
-        return True
+        return undefined == 0
     return False
 
 

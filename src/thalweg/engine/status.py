@@ -15,6 +15,7 @@ class Status(StrEnum):
     DEAD_START = "dead_start"  # the objective does not respond to some variables
     SADDLE = "saddle"
     DIVERGED = "diverged"  # the objective keeps falling as variables run away
+    PRECISION_LOST = "precision_lost"  # float64 cannot hold or resolve the answer
     INTERRUPTED = "interrupted"  # by an exception, which is then raised
 
 

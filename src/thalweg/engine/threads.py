@@ -49,9 +49,7 @@ class Parts:
         # Whole stretches, so that no two threads wait for the same new page of memory.
         out = np.empty(self.n_rows)
         blocks = -(-self.n_rows // (BLOCK * self.count))
-        self._share_out(
-            lambda own, part: gate.write_residuals.run(own.workspace, point, out, part * blocks, blocks)
-        )
+        self._share_out(lambda own, part: gate.write_residuals.run(own.workspace, point, out, part * blocks, blocks))
         return out
 
     def _share_out(self, task: Callable[[Evaluator, int], None]) -> None:

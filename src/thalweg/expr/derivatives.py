@@ -13,9 +13,7 @@ def derivatives(output: Node, parameters: Sequence[Node]) -> list[Node]:
     for node in reversed(beneath([output])):
         if node not in adjoints or not node.args or not node.parameters:
             continue
-        for arg, partial in zip(
-            node.args, OPERATIONS[node.operation].partials(node, *node.args), strict=True
-        ):
+        for arg, partial in zip(node.args, OPERATIONS[node.operation].partials(node, *node.args), strict=True):
             partial = partial if isinstance(partial, Node) else graph.constant(partial)
             if arg.parameters and partial.constant != 0:
                 term = _chain(adjoints[node], partial)
@@ -70,9 +68,7 @@ def linear_parameters(output: Node, parameters: Sequence[Node]) -> list[Node]:
 
     # Of two factors only one can be linear: prefer the one with fewer rivals, then the outer one.
     chosen = 0
-    for parameter in sorted(
-        entangled, key=lambda p: ((entangled[p] & candidates).bit_count(), depth.get(p, 0))
-    ):
+    for parameter in sorted(entangled, key=lambda p: ((entangled[p] & candidates).bit_count(), depth.get(p, 0))):
         if not entangled[parameter] & chosen:
             chosen |= parameter.parameters
     return [parameter for parameter in parameters if parameter.parameters & chosen]

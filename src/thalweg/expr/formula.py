@@ -218,9 +218,7 @@ class _Parser:
         if self.next.kind == "end":
             self.fail("The formula ends where a number, a name or a parenthesis should come.")
         if self.next.kind != "symbol" or self.at("("):
-            self.fail(
-                "An operator is missing here. Write * to multiply, and backticks around a name with spaces."
-            )
+            self.fail("An operator is missing here. Write * to multiply, and backticks around a name with spaces.")
         self.fail(f"{self.text[self.next.place]!r} cannot stand here.")
 
     def fail(self, reason: str, token: _Token | None = None) -> NoReturn:

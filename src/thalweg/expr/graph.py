@@ -120,9 +120,7 @@ class Graph:
                 steps.append(leaf(kind, rest[0]))
         return steps[-1]
 
-    def _node(
-        self, operation: str, args: tuple[Node, ...], label: Any, shape: Shape, parameters: int
-    ) -> Node:
+    def _node(self, operation: str, args: tuple[Node, ...], label: Any, shape: Shape, parameters: int) -> Node:
         key = (operation, label, args)
         if (node := self.nodes.get(key)) is None:
             node = self.nodes[key] = Node(self, operation, args, label, shape, parameters)
@@ -162,9 +160,7 @@ def beneath(outputs: Iterable[Node], stop: Container[Node] = ()) -> list[Node]:
 
 
 def rewrite(
-    outputs: Sequence[Node],
-    replacements: Mapping[Node, Node],
-    make: Callable[..., Node] | None = None,
+    outputs: Sequence[Node], replacements: Mapping[Node, Node], make: Callable[..., Node] | None = None
 ) -> list[Node]:
     """The outputs with some nodes replaced, and the other operations made anew by `make`."""
     make = make or outputs[0].graph.apply

@@ -151,9 +151,7 @@ OPERATIONS: dict[str, Operation] = {
     "power": Operation(np.power, _power_partials, _ARITHMETIC),
     # The chain rule's product: zero times anything is zero, so an unused branch cannot spread NaN.
     "chain": Operation(_absorbing_product, lambda f, u, v: (v, u), _ARITHMETIC),
-    "where": Operation(
-        np.where, lambda f, c, u, v: (0, c.apply("not_equal", 0), c.apply("equal", 0)), _ARITHMETIC
-    ),
+    "where": Operation(np.where, lambda f, c, u, v: (0, c.apply("not_equal", 0), c.apply("equal", 0)), _ARITHMETIC),
     "less": _indicator(np.less),
     "less_equal": _indicator(np.less_equal),
     "equal": _indicator(np.equal),

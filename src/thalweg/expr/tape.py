@@ -120,9 +120,7 @@ class _Layout:
         self.stage_ends = []
         for stage in stages:
             done = set(self.arrays)
-            self.arrays += [
-                node for node in beneath(stage, done) if node.shape != SCALAR and node not in done
-            ]
+            self.arrays += [node for node in beneath(stage, done) if node.shape != SCALAR and node not in done]
             self.stage_ends.append(len(self.arrays))
         self.affine = {node: form for node in self.arrays if node.args and (form := _as_affine(node))}
         self.setup: list[Instruction] = []
@@ -141,9 +139,7 @@ class _Layout:
             # The target is taken before the operands are freed: loops vectorize only if they do not overlap.
             self.offsets[node] = self.spare.pop() if self.spare else self.new_register()
             body.append(self.instruction(node))
-            spent = [
-                arg for arg in dict.fromkeys(node.args) if last_user.get(arg) is node and arg not in kept
-            ]
+            spent = [arg for arg in dict.fromkeys(node.args) if last_user.get(arg) is node and arg not in kept]
             self.spare += [self.offsets[arg] for arg in spent]
         outputs = [self.register(output) for output in self.outputs]
         return Tape(self.setup, body, self.stage_ends, outputs, constants, n_scalars, self.size)
@@ -166,9 +162,7 @@ class _Layout:
         if node in self.affine:
             return Instruction(Opcode.AFFINE, target, tuple(self.offsets[part] for part in self.affine[node]))
         opcode = Opcode.__members__.get(node.operation.upper(), Opcode.UFUNC)
-        operands = tuple(
-            self.offsets[arg] if node.shape == SCALAR else self.register(arg) for arg in node.args
-        )
+        operands = tuple(self.offsets[arg] if node.shape == SCALAR else self.register(arg) for arg in node.args)
         return Instruction(opcode, target, operands, node.operation)
 
     def register(self, node: Node) -> int:

@@ -23,13 +23,17 @@ class Binding(NamedTuple):
 
 
 def bind(
-    formula: Formula, table: tuple[str, ...], declared: tuple[str, ...], reserved: tuple[str, ...]
+    formula: Formula,
+    table: tuple[str, ...],
+    declared: tuple[str, ...],
+    reserved: tuple[str, ...],
+    aliases: dict[str, str],
 ) -> Binding:
     """`declared` names are parameters whatever the table has. `reserved` columns serve as sigma or weights."""
     response = formula.response or (("name", "y"),)
     names, response_names = names_in(formula.model), names_in(response)
     wanted = [*response_names, *(name for name in names if name not in declared)]
-    columns = _match(wanted, table, reserved)
+    columns = _match([name for name in wanted if name not in aliases], table, (*reserved, *aliases.values())) | aliases
     unused = [name for name in table if name not in columns.values() and name not in reserved]
     if "y" not in columns and response_names == ["y"]:
         columns |= _implicit(wanted, columns, unused)
@@ -43,9 +47,7 @@ def bind(
     variables = [name for name in names if name in columns and name not in declared]
     parameters = tuple(name for name in names if name not in variables)
     _refuse_near_misses([name for name in parameters if name not in declared], unused)
-    _refuse_misreadings(
-        formula, parameters, [columns[name] for name in variables], columns[response_names[0]], table
-    )
+    _refuse_misreadings(formula, parameters, [columns[name] for name in variables], columns[response_names[0]], table)
     leaves = {name: ("parameter", number) for number, name in enumerate(parameters)}
     leaves |= {name: ("column", number) for number, name in enumerate(variables)}
     return Binding(
@@ -85,23 +87,15 @@ def _implicit(wanted: Sequence[str], columns: dict[str, str], unused: Sequence[s
 
 def _refuse_response(name: str, formula: Formula, table: Sequence[str]) -> None:
     close = difflib.get_close_matches(name, table, 1)
-    advice = (
-        f"Did you mean {close[0]!r}?" if close else "Put the measured column on the left: `column ~ model`."
-    )
-    side = (
-        "The left side of the formula names"
-        if formula.response
-        else "The formula has no left side, so it fits"
-    )
+    advice = f"Did you mean {close[0]!r}?" if close else "Put the measured column on the left: `column ~ model`."
+    side = "The left side of the formula names" if formula.response else "The formula has no left side, so it fits"
     raise InputError(f"{side} {name!r}, but the columns are {listed(table)}. {advice}")
 
 
 def _refuse_near_misses(parameters: Sequence[str], unused: Sequence[str]) -> None:
     by_folded = {column.casefold(): column for column in unused if len(column) >= LONG_NAME - 1}
     for name in parameters:
-        if len(name) >= LONG_NAME and (
-            close := difflib.get_close_matches(name.casefold(), by_folded, 1, NEARLY)
-        ):
+        if len(name) >= LONG_NAME and (close := difflib.get_close_matches(name.casefold(), by_folded, 1, NEARLY)):
             column = by_folded[close[0]]
             raise InputError(
                 f"{name!r} is not a column. Did you mean {column if column.isidentifier() else f'`{column}`'}? "
@@ -110,11 +104,7 @@ def _refuse_near_misses(parameters: Sequence[str], unused: Sequence[str]) -> Non
 
 
 def _refuse_misreadings(
-    formula: Formula,
-    parameters: Sequence[str],
-    predictors: Sequence[str],
-    response: str,
-    table: Sequence[str],
+    formula: Formula, parameters: Sequence[str], predictors: Sequence[str], response: str, table: Sequence[str]
 ) -> None:
     if not parameters:
         raise InputError(f"The formula has no parameters: its names are all columns ({listed(predictors)}).")

@@ -11,11 +11,12 @@ import numpy as np
 from thalweg.engine.evaluator import Evaluator, reader
 from thalweg.engine.state import LINEAR, VALUE
 from thalweg.engine.status import Status
-from thalweg.errors import InputError
 from thalweg.fitting.clock import Clock
 from thalweg.fitting.observations import Observations
 from thalweg.fitting.problem import Problem
 from thalweg.local.differences import EPSILON, Differences, length
+
+MAX_LEAP = 10.0
 
 
 @dataclass
@@ -36,10 +37,8 @@ class Calls:
         self.count += 1
         try:
             curve = self.function(self.values)
-        except InputError:
-            raise
-        except (ArithmeticError, ValueError) as failure:
-            # This is how `math` and SciPy say overflow and NaN, at a trial point that was our choice.
+        except (ArithmeticError, AssertionError, IndexError, ValueError) as failure:
+            # This is how `math` and SciPy say overflow and NaN. So is a complex or a shortened result.
             self.first_failure = self.first_failure or failure
             return np.full(self.n_rows, np.nan)
         self.any_returned = True
@@ -68,12 +67,9 @@ class BlackBoxProblem(Problem):
         self.response_norm = observations.response_norm
         self._sampler = sampler = _Sampler(self)
         self.differences = sampler.differences
-        self.evaluator = Evaluator(
-            reader(len(numbers), n_linear), sampler.columns, response_norm=self.response_norm
-        )
+        self.evaluator = Evaluator(reader(len(numbers), n_linear), sampler.columns, response_norm=self.response_norm)
         sampler.point, sampler.state = self.evaluator.point, self.evaluator.state
         self.evaluator.set_hook(sampler.fill, fills_data=True)
-        self.use_differences(central=False)
 
     def curve_at(self, point: np.ndarray) -> np.ndarray:
         return self._sampler.curve_at(point)
@@ -81,11 +77,15 @@ class BlackBoxProblem(Problem):
     def residuals(self, point: np.ndarray) -> np.ndarray:
         return self._sampler.y - self.curve_at(point)
 
-    def use_differences(self, central: bool) -> None:
-        differences, state = self.differences, self.evaluator.state
-        differences.central = central
-        state["derivative_error"] = min(differences.relative_error, 1e-3)
-        state["response_norm"] = self.response_norm * differences.noise / EPSILON
+    def measure_noise(self, point: np.ndarray) -> bool:
+        """True if the model turns out to be noisy, which the differences and the descent then allow for."""
+        is_noisy = self.differences.measure_noise(point)
+        self.evaluator.state["response_norm"] = self.response_norm + self.differences.noise / EPSILON
+        return is_noisy
+
+    def stay_near(self, points: np.ndarray) -> None:
+        """No step may go far beyond the size of these starts: an ODE there can take hours to solve."""
+        self._sampler.largest = MAX_LEAP * np.abs(points[:, self.n_linear :]).max(axis=0, initial=0.0)
 
     def with_linear(self, linear: Sequence[int]) -> BlackBoxProblem:
         """The same problem, with these of its variables known to be linear and so placed first."""
@@ -105,11 +105,13 @@ class _Sampler:
         factors = problem.factors if problem.weighted else None
         self.calls, self.clock, self.n_linear = calls, problem.clock, problem.n_linear
         self.y = problem.data[0] if factors is None else problem.data[0] * factors
-        self.curve_at = lambda point: (
-            calls(numbers, point) if factors is None else calls(numbers, point) * factors
-        )
+        self.curve_at = lambda point: calls(numbers, point) if factors is None else calls(numbers, point) * factors
         self.columns = np.zeros((len(numbers) + 1, problem.n_rows))
-        self.differences = Differences(self.curve_at, problem.box, self.check)
+        # The median keeps one point of huge weight from setting the scale.
+        deviations = np.abs(problem.data[0] - np.median(problem.data[0])) * problem.factors
+        variation = min(length(deviations), 1e4 * float(np.median(deviations)) or math.inf)
+        self.differences = Differences(self.curve_at, problem.box, variation, self.check)
+        self.largest: np.ndarray | float = math.inf
 
     def check(self) -> Status | None:
         return Status.MAX_EVALS if self.calls.count >= self.calls.limit else self.clock.check()
@@ -118,12 +120,17 @@ class _Sampler:
         if (status := self.check()) is not None:
             return status
         point = self.point.copy()
+        if (np.abs(point[self.n_linear :]) > self.largest).any():
+            self.columns[0] = np.inf
+            return None
         curve = self.curve_at(point)
         misfit = length(np.subtract(self.y, curve, out=self.columns[0]))
-        if request == VALUE or not misfit * misfit < min(self.state["ceiling"] * (1 + 1e-12), math.inf):
+        if request == VALUE or not misfit * misfit < self.state["ceiling"] * (1 + 1e-12):
             return None
         count = self.n_linear if request == LINEAR else len(point)
-        return self.differences.fill(self.columns[1 : count + 1], point, curve, misfit, self.n_linear)
+        status = self.differences.fill(self.columns[1 : count + 1], point, curve, misfit, self.n_linear)
+        self.state["derivative_error"] = self.differences.error
+        return status
 
 
 def find_linear(problem: BlackBoxProblem, points: np.ndarray) -> list[int]:
@@ -137,9 +144,7 @@ def find_linear(problem: BlackBoxProblem, points: np.ndarray) -> list[int]:
     return linear
 
 
-def _is_linear(
-    problem: BlackBoxProblem, samples: list[tuple[np.ndarray, np.ndarray]], group: list[int]
-) -> bool:
+def _is_linear(problem: BlackBoxProblem, samples: list[tuple[np.ndarray, np.ndarray]], group: list[int]) -> bool:
     confirmed = 0
     for point, curve in samples:
         if confirmed >= 8 or problem.clock.check():

@@ -82,9 +82,7 @@ def find_layout(text: str) -> Layout:
     if names is None:
         names = ["x", "y"] if width == 2 else [""] * width
         if body[0] is not rows[0]:
-            notes.append(
-                f"No header was found above line {first_line}, so the columns are named by position."
-            )
+            notes.append(f"No header was found above line {first_line}, so the columns are named by position.")
     names = [name or f"col{place}" for place, name in enumerate(names, 1)]
     return Layout(separator, _decimal_mark(body), names, first_line, notes)
 

@@ -20,22 +20,12 @@ from thalweg.fitting.file_layout import FILLER, MISSING, NUMBER, WHITESPACE, Lay
 
 # A table has too few letters to tell more encodings apart: "°C" would pass for Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_BINARY_SIGNATURES = (
-    b"PK\x03\x04",
-    b"\xd0\xcf\x11\xe0",
-    b"PAR1",
-    b"\x1f\x8b",
-    b"%PDF",
-    b"\x89",
-    b"\x93NUMPY",
-)
+_BINARY_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b", b"%PDF", b"\x89", b"\x93NUMPY")
 # Before 3.1, pandas rounds correctly only on request. From 3.1 on, the request is deprecated.
 _EXACT_FLOATS: dict[str, Any] = (
     {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 )
-_SUMMARY = re.compile(
-    r'[\s,;|"]*(?:(?:grand )?totals?|sum|mean|average):?"?(?:[\t,;|]| +[-\d])', re.IGNORECASE
-)
+_SUMMARY = re.compile(r'[\s,;|"]*(?:(?:grand )?totals?|sum|mean|average):?"?(?:[\t,;|]| +[-\d])', re.IGNORECASE)
 _TO_PLAIN_NUMBER = {
     decimal: str.maketrans(f"{decimal}\u2212dD", ".-ee", f"{thousands} '\u2019\xa0\u2009\u202f")
     for decimal, thousands in (".,", ",.")
@@ -112,9 +102,7 @@ class FileTable(Mapping[str, np.ndarray]):
             problem = "may have a decimal mark or a thousands separator. Write it as 1.234 or as 1234."
             raise self._bad_cell(name, texts, differs, problem)
         example = differs.argmax()
-        self.notes.append(
-            f"In column {name!r}, {cells[example]} is read as {readings[settled][example]:.15g}."
-        )
+        self.notes.append(f"In column {name!r}, {cells[example]} is read as {readings[settled][example]:.15g}.")
         return readings[settled]
 
     def _days(self, name: str, texts: pd.Series, formats: list[str]) -> np.ndarray:
@@ -160,9 +148,7 @@ def _read_text(path: Path) -> str:
     try:
         content = Path(os.path.expanduser(path)).read_bytes()
     except FileNotFoundError:
-        raise InputError(
-            f"there is no such file. Check the name; the working directory is {Path.cwd()}."
-        ) from None
+        raise InputError(f"there is no such file. Check the name; the working directory is {Path.cwd()}.") from None
     except OSError as error:
         raise InputError(f"the file cannot be read ({error.strerror}).") from None
     matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
@@ -186,9 +172,7 @@ def _cut_rows(text: str, first_line: int) -> tuple[str, np.ndarray, list[str]]:
     cuts = steps[:-1] - 1
     body, lines = "".join(pieces)[1:], first_line + np.delete(np.arange(steps[-1] - 2), cuts)
     notes = []
-    if hidden := [
-        cut for cut, comment in zip(cuts, comments, strict=True) if re.search(r"\d", comment or "")
-    ]:
+    if hidden := [cut for cut, comment in zip(cuts, comments, strict=True) if re.search(r"\d", comment or "")]:
         more = f", and {len(hidden) - 1} more" if len(hidden) > 1 else ""
         notes.append(f"Line {first_line + hidden[0]} of the file is skipped as a comment{more}.")
     last = body.rfind("\n", 0, -1) + 1
@@ -212,9 +196,7 @@ def _parse_rows(body: str, lines: np.ndarray, layout: Layout) -> tuple[pd.DataFr
         # A first row of the full width keeps pandas from taking a short one as the measure.
         cells = _read_cells(layout.separator.join(["NA"] * width) + "\n" + body, layout, range(width))
     except pd.errors.ParserError:
-        raise InputError(
-            f"a quotation mark on line {starts[-1]} is never closed. Remove or close it."
-        ) from None
+        raise InputError(f"a quotation mark on line {starts[-1]} is never closed. Remove or close it.") from None
     return cells.iloc[1:].reset_index(drop=True), starts
 
 
@@ -252,9 +234,7 @@ def _check_rows(body: str, lines: np.ndarray, layout: Layout) -> np.ndarray:
             starts.append(records.line_num)
     except csv.Error:
         line = lines[starts[-1]]
-        raise InputError(
-            f"a quotation mark on line {line} is not closed in its row. Remove or close it."
-        ) from None
+        raise InputError(f"a quotation mark on line {line} is not closed in its row. Remove or close it.") from None
     return lines[starts[:-1]]
 
 

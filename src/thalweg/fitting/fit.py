@@ -95,8 +95,8 @@ def fit(
     >>> {name: round(value, 6) for name, value in result.params.items()}
     {'a': 2.5, 'w': 4.0, 'phi': 1.0}
     """
-    if search != "auto" or max_time is not None or workers is not None or n_params is not None:
-        _check_options(search, max_time, workers, n_params)
+    if search != "auto" or max_time is not None or workers is not None or n_params is not None or rng is not None:
+        _check_options(search, max_time, workers, n_params, rng)
     max_iter = _DEFAULT_METHOD.max_iter if method is None else _settings_of(method).max_iter
     options = Options(search, method is not None, max_iter, max_time, rng, workers, progress)
     request = Request(x, y, data, start, bounds, fixed, sigma, weights)
@@ -157,7 +157,7 @@ def _settings_of(method: Any) -> LevenbergMarquardt:
     raise InputError(f'method must be "lm" or a LevenbergMarquardt, not {method!r}.')
 
 
-def _check_options(search: Any, max_time: Any, workers: Any, n_params: Any) -> None:
+def _check_options(search: Any, max_time: Any, workers: Any, n_params: Any, rng: Any) -> None:
     if search not in ("auto", "global", "local"):
         raise InputError(f'search must be "auto", "global" or "local", not {search!r}.')
     if max_time is not None and not (isinstance(max_time, (int, float, np.number)) and max_time > 0):
@@ -165,3 +165,7 @@ def _check_options(search: Any, max_time: Any, workers: Any, n_params: Any) -> N
     for name, count in (("workers", workers), ("n_params", n_params)):
         if count is not None and not (isinstance(count, (int, np.integer)) and count >= 1):
             raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")
+    try:
+        np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(f"rng must be a whole number from 0, or a NumPy generator, not {rng!r}.") from None

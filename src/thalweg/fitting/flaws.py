@@ -44,9 +44,7 @@ def _suspects(curve: Curve) -> tuple[list[Node], list[Node]]:
         for node in beneath([curve.model])
         if node.operation == "divide" or (node.operation == "power" and (node.args[1].constant or 0) < 0)
     ]
-    return list(filter(moves, curve.slopes[: curve.n_linear])), list(
-        filter(moves, dict.fromkeys(denominators))
-    )
+    return list(filter(moves, curve.slopes[: curve.n_linear])), list(filter(moves, dict.fromkeys(denominators)))
 
 
 def _needle(problem: CompiledProblem, point: np.ndarray, term: Node) -> Flaw | None:

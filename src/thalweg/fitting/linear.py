@@ -3,6 +3,7 @@
 import numpy as np
 
 from thalweg.engine.status import Status
+from thalweg.fitting.precision import rank_lost_to_rounding
 from thalweg.fitting.problem import CompiledProblem
 from thalweg.fitting.settle import Settled, unfinished
 from thalweg.local.descent import descend, examine
@@ -22,6 +23,8 @@ def solve_linear(problem: CompiledProblem) -> Settled:
     settled = Settled(run.point, run.rss, Status.CONVERGED, examination)
     if not examination.full_rank:
         settled.factor = evaluator.factor[:-1, :-1].copy()
+        if rank_lost_to_rounding(problem, run.point):
+            settled.status = Status.PRECISION_LOST
     elif problem.n_rows * len(run.point) <= MAX_REFINED_CELLS and is_sensitive(settled):
         _refine(problem, settled)
     return settled

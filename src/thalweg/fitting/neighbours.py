@@ -13,7 +13,7 @@ def find_lower_neighbour(
 ) -> np.ndarray | None:
     """Tries each axis, and random directions in which the curve changes little, at several distances."""
     size, rng = len(run.point), np.random.default_rng(seed)
-    if run.rss <= problem.exact_rss:
+    if run.rss <= problem.exact_rss or not size:
         return None
     scatter = np.sqrt(run.rss / problem.n_rows)
     whitened = examination.spread[:-1].T * scatter
@@ -57,10 +57,7 @@ def insensitive_parameters(
             or not problem.box[0, index] <= moved[index]
             or (
                 not 0.5
-                < np.sqrt(
-                    np.square(problem.residuals(moved) - here).sum()
-                    / np.square(factor[:, index] * step).sum()
-                )
+                < np.sqrt(np.square(problem.residuals(moved) - here).sum() / np.square(factor[:, index] * step).sum())
                 < 2
             )
         ):

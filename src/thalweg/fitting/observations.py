@@ -58,9 +58,7 @@ class Observations:
             self.data, self.n_rows = data.take(self.kept, axis=1), len(self.kept)
         _, self.response_norm, self.scatter, self.is_ordered = summary
         if not 1e-140 < self.response_norm < 1e150 and self.data[0].any():
-            raise InputError(
-                f"The squares of {response_name} are beyond the range of float64. Use other units for it."
-            )
+            raise InputError(f"The squares of {response_name} are beyond the range of float64. Use other units for it.")
 
     @property
     def predictors(self) -> np.ndarray:
@@ -85,8 +83,7 @@ class Observations:
         if column.squeeze().shape == tuple(length for length in self.shape if length != 1):
             return column.ravel()
         sizes = [
-            f"{shape[0]:,} values" if len(shape) == 1 else f"the shape {shape}"
-            for shape in (column.shape, self.shape)
+            f"{shape[0]:,} values" if len(shape) == 1 else f"the shape {shape}" for shape in (column.shape, self.shape)
         ]
         raise InputError(
             f"{name} has {sizes[0]} but {self.response_name} has {sizes[1]}. Their lengths must be equal, "
@@ -102,14 +99,10 @@ class Observations:
             usable &= measured[1] != 0
         if self.weighting and (rows := np.flatnonzero(usable & (measured[1] <= 0))).size:
             place = self.place_of(rows[0])
-            raise InputError(
-                f"{names[1]} is {measured[1, rows[0]]:g} in {place}, but must be positive. {way_out}"
-            )
+            raise InputError(f"{names[1]} is {measured[1, rows[0]]:g} in {place}, but must be positive. {way_out}")
         for name, values in zip(names, measured, strict=True):
             if (rows := np.flatnonzero(usable & np.isinf(values))).size:
                 raise InputError(f"{name} is infinite in {self.place_of(rows[0])}. {way_out}")
         if not usable.any():
-            raise InputError(
-                f"There are no rows to fit: each of the {usable.size:,} has a missing value or no weight."
-            )
+            raise InputError(f"There are no rows to fit: each of the {usable.size:,} has a missing value or no weight.")
         return np.flatnonzero(usable)

@@ -62,9 +62,7 @@ class Parameters:
         numbers = {}
         for name, value in self._known(values, role).items():
             if value is not None or role == "fixed":
-                numbers[name] = number = (
-                    float(value) if isinstance(value, float) else _number(value, role, name)
-                )
+                numbers[name] = number = float(value) if isinstance(value, float) else _number(value, role, name)
                 if not math.isfinite(number):
                     raise InputError(f"{role} gives {number} for {name!r}, but it must be finite.")
         return numbers
@@ -78,7 +76,7 @@ class Parameters:
                 return dict(zip(names, values, strict=True))
         raise InputError(
             f"start has {len(values)} values, but there are {len(self.names)} parameters: {listed(self.names)}. "
-            "Give one for each, or a dict for only some."
+            "Give one for each, or a dict for only some. A function of a whole vector is written f(x, *p)."
         )
 
     def _named_bounds(self, bounds: Any) -> Any:
@@ -102,9 +100,7 @@ class Parameters:
         low = -math.inf if low is None else _number(low, "bounds", name)
         high = math.inf if high is None else _number(high, "bounds", name)
         if not low <= high or low == math.inf or high == -math.inf:
-            raise InputError(
-                f"The bounds of {name!r}, {low:g} to {high:g}, leave no value. Give (low, high)."
-            )
+            raise InputError(f"The bounds of {name!r}, {low:g} to {high:g}, leave no value. Give (low, high).")
         for role, values in (("start", self.start), ("fixed value", self.fixed)):
             if name in values and not low <= values[name] <= high:
                 raise InputError(

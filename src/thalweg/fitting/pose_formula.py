@@ -19,7 +19,8 @@ def pose_formula(text: str, request: Request) -> PosedCurve:
     is_weighted = request.sigma is not None or request.weights is not None
     weighting, spread, reserved = request.spread(table) if is_weighted else (UNWEIGHTED, None, ())
     start, bounds, fixed = request.start, request.bounds, request.fixed
-    model = _model(text, tuple(table.keys), declared_names(start, bounds, fixed), reserved)
+    aliases = () if request.data is None else _aliases(request, table)
+    model = _model(text, tuple(table.keys), declared_names(start, bounds, fixed), reserved, aliases)
     binding = model.binding
     parameters = Parameters(binding.parameters, start, bounds, fixed)
     curve = _curve(model, parameters.fixed_numbers, is_weighted)
@@ -37,20 +38,25 @@ def _table(request: Request) -> Table:
         if x is None or y is None or isinstance(x, str):
             raise InputError(NEEDS_ARRAYS)
         return Arrays(x, y)
-    table = Table(request.data)
-    for role, name in (("x", x), ("y", y)):
-        if isinstance(name, str):
-            table.keys[role] = table.keys[table.find(name, role)]
-        elif name is not None:
-            raise InputError(NEEDS_NAMES)
-    return table
+    if not all(name is None or isinstance(name, str) for name in (x, y)):
+        raise InputError(NEEDS_NAMES)
+    return Table(request.data)
+
+
+def _aliases(request: Request, table: Table) -> tuple[tuple[str, str], ...]:
+    """The columns that the formula calls x and y."""
+    return tuple((role, table.find(name, role)) for role, name in (("x", request.x), ("y", request.y)) if name)
 
 
 @lru_cache(maxsize=128)
 def _model(
-    text: str, columns: tuple[str, ...], declared: tuple[str, ...], reserved: tuple[str, ...]
+    text: str,
+    columns: tuple[str, ...],
+    declared: tuple[str, ...],
+    reserved: tuple[str, ...],
+    aliases: tuple[tuple[str, str], ...],
 ) -> FormulaModel:
-    binding = bind(parse(text), columns, declared, reserved)
+    binding = bind(parse(text), columns, declared, reserved, dict(aliases))
     if (
         "x0" in binding.parameters
         and "x0" not in declared

@@ -11,46 +11,49 @@ from thalweg.fitting import statistics
 from thalweg.fitting.black_box import BlackBoxProblem, Calls
 from thalweg.fitting.clock import Clock
 from thalweg.fitting.curve import curve_for
-from thalweg.fitting.function_model import FunctionModel, argument_and_predictors, as_rows, private_copy
+from thalweg.fitting.function_model import FunctionModel, argument_and_predictors, as_rows, private_copy, stacked
 from thalweg.fitting.observations import Observations
 from thalweg.fitting.parameters import Parameters
 from thalweg.fitting.posing import NEEDS_ARRAYS, NEEDS_NAMES, Posed, PosedCurve, Request
-from thalweg.fitting.signature import parameter_names
+from thalweg.fitting.signature import positional_form
 from thalweg.fitting.starts.reduction import spread_rows
 from thalweg.fitting.statistics import UNWEIGHTED
-from thalweg.fitting.tables import Table, as_floats
+from thalweg.fitting.tables import Table, as_floats, is_table
 
 CHECKED_ROWS = 8192  # a function that is proved pointwise is compared with its trace at no more than these
 AGREEMENT = 1e-10  # between a trace and its function, relative to the length of y
 
 
 class FunctionPoser:
-    __slots__ = (
-        "argument",
-        "is_pointwise",
-        "measured",
-        "model",
-        "notes",
-        "parameters",
-        "predictors",
-        "weighting",
-        "y",
-    )
+    __slots__ = ("argument", "is_pointwise", "measured", "model", "notes", "parameters", "predictors", "weighting", "y")
 
     def __init__(self, function: Callable[..., Any], request: Request, n_params: int | None) -> None:
         table = None if request.data is None else Table(request.data)
-        x, self.y, response_name = _arrays(request, table)
+        x, self.y, columns, response_name = _arrays(request, table)
+        start, bounds, fixed = request.start, request.bounds, request.fixed
+        self.model = FunctionModel(*positional_form(function, n_params, start, bounds, fixed), columns)
+        self.parameters = Parameters(self.model.parameters, start, bounds, fixed)
         self.argument, self.predictors = argument_and_predictors(x, self.y)
-        if table is not None and isinstance(request.x, str) and len(self.predictors) == 1:
-            self.predictors = {request.x: self.predictors["x"]}
+        if columns and len(columns) == len(self.predictors):
+            self.predictors = dict(zip(columns, self.predictors.values(), strict=True))
+        elif self.argument is not self.predictors.get("x") and is_table(x):
+            self._drop_unread_gaps()
         is_weighted = request.sigma is not None or request.weights is not None
         self.weighting, spread, _ = request.spread(table) if is_weighted else (UNWEIGHTED, None, ())
         self.notes: Sequence[str] = () if table is None else table.notes
         lines = None if table is None else table.lines
         self.measured = (self.y, response_name, self.predictors, self.weighting, spread, lines)
-        start, bounds, fixed = request.start, request.bounds, request.fixed
-        self.model = FunctionModel(function, parameter_names(function, n_params, start, bounds, fixed))
-        self.parameters = Parameters(self.model.parameters, start, bounds, fixed)
+
+    def _drop_unread_gaps(self) -> None:
+        """A function may read only some of a table's columns, and a gap in another must not cost its row."""
+        gaps = {name: gap for name, column in self.predictors.items() if (gap := ~np.isfinite(column)).any()}
+        if gaps:
+            values = np.array(
+                [(self.parameters.start | self.parameters.fixed).get(name, 1.0) for name in self.parameters.names]
+            )
+            curve = as_rows(self.model.function(private_copy(self.argument), *values), self.y)
+            for name in [name for name, gap in gaps.items() if np.isfinite(curve[gap.ravel()]).any()]:
+                del self.predictors[name]
 
     def traced(self) -> PosedCurve:
         """Raises TraceError if the function cannot be traced."""
@@ -64,9 +67,7 @@ class FunctionPoser:
                 rows.append(n_measured + len(extra))
                 extra.append(column.ravel())
             else:
-                raise TraceError(
-                    f"it computes with an array of the shape {column.shape}, which is not that of y"
-                )
+                raise TraceError(f"it computes with an array of the shape {column.shape}, which is not that of y")
         self.is_pointwise &= not extra
         curve = curve_for(
             trace.listing,
@@ -108,11 +109,7 @@ class FunctionPoser:
         try:
             if self.is_pointwise and observations.n_rows > CHECKED_ROWS:
                 rows = spread_rows(observations.n_rows, CHECKED_ROWS)
-                data, residuals, x = (
-                    data.take(rows, axis=1),
-                    residuals[rows],
-                    observations.predictors[0, rows],
-                )
+                data, residuals, x = (data.take(rows, axis=1), residuals[rows], observations.predictors[0, rows])
                 curve = as_rows(self.model.function(x, *values), x)
             else:
                 curve = self._call(values, observations)
@@ -141,15 +138,15 @@ class FunctionPoser:
         return curve if observations.kept is None else curve[observations.kept]
 
 
-def _arrays(request: Request, table: Table | None) -> tuple[Any, np.ndarray, str]:
+def _arrays(request: Request, table: Table | None) -> tuple[Any, np.ndarray, Sequence[str], str]:
+    """x and y, and the names of the columns that they are."""
     x, y = request.x, request.y
     if table is None:
         if x is None or y is None or isinstance(x, str):
             raise InputError(NEEDS_ARRAYS)
-        return x, as_floats(y, "y"), "y"
-    names = ["x"] if x is None else x if isinstance(x, (list, tuple)) else [x]
+        return x, as_floats(y, "y"), (), "y"
+    names = ("x",) if x is None else tuple(x) if isinstance(x, (list, tuple)) else (x,)
     if not all(isinstance(name, str) for name in (*names, "y" if y is None else y)):
         raise InputError(NEEDS_NAMES)
-    columns = [table.column(table.find(name, "x")) for name in names]
     response = table.find(y or "y", "y")
-    return columns[0] if len(columns) == 1 else columns, table.column(response), response
+    return stacked(table, names), table.column(response), names, response

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -77,6 +77,10 @@ class Posed:
         names, start = parameters.names, parameters.start
         self.start = [start.get(names[number], math.nan) for number in numbers]
         self.box = parameters.box(numbers)
+
+    def names_of(self, indices: Iterable[int]) -> list[str]:
+        """Of these variables of the solver, in the model's order."""
+        return [self.parameters.names[number] for number in sorted(self.numbers[index] for index in indices)]
 
 
 class PosedCurve(Posed):

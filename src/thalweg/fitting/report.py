@@ -28,9 +28,7 @@ class Report(NamedTuple):
 def as_text(report: Report) -> str:
     table = [[_printable(cell) for cell in row] for row in _cells(report)]
     widths = [max(len(row[column]) for row in table) for column in range(3)]
-    lines = [
-        f"  {a:<{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}  {flag}".rstrip() for a, b, c, flag in table
-    ]
+    lines = [f"  {a:<{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}  {flag}".rstrip() for a, b, c, flag in table]
     blocks = [
         [_wrapped(f"Fit of {report.model}"), _wrapped(report.outcome)],
         lines,
@@ -46,10 +44,7 @@ def as_html(report: Report) -> str:
         return f"<{tag}>{html.escape(_printable(text))}</{tag}>"
 
     header, *rows = _cells(report)
-    table = [
-        [element("th", cell) for cell in header],
-        *([element("td", cell) for cell in row] for row in rows),
-    ]
+    table = [[element("th", cell) for cell in header], *([element("td", cell) for cell in row] for row in rows)]
     parts = [
         '<div class="tex2jax_ignore mathjax_ignore">',  # notebooks would typeset text between dollar signs
         f"<p>Fit of {element('code', report.model)}</p>",
@@ -66,10 +61,7 @@ def as_html(report: Report) -> str:
 
 
 def _cells(report: Report) -> list[list[str]]:
-    rows = [
-        [row.name, _value(row), "" if row.flag == "fixed" else f"{row.error:.3g}", row.flag]
-        for row in report.rows
-    ]
+    rows = [[row.name, _value(row), "" if row.flag == "fixed" else f"{row.error:.3g}", row.flag] for row in report.rows]
     return [["parameter", "value", "std. error", ""], *rows]
 
 
@@ -90,11 +82,7 @@ def _figures(report: Report) -> str:
 
 def _wrapped(text: str, margin: str = "") -> str:
     return textwrap.fill(
-        _printable(text),
-        WIDTH,
-        initial_indent=margin,
-        subsequent_indent=" " * len(margin),
-        break_on_hyphens=False,
+        _printable(text), WIDTH, initial_indent=margin, subsequent_indent=" " * len(margin), break_on_hyphens=False
     )
 
 

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from thalweg.fitting import report
-from thalweg.fitting.findings import Findings, Verdict
+from thalweg.fitting.findings import Findings
 from thalweg.fitting.formula_model import FormulaModel
 from thalweg.fitting.posing import Posed
 from thalweg.fitting.problem import Problem
 from thalweg.fitting.solve import Solution
 from thalweg.fitting.statistics import BY_SIGMA
 from thalweg.fitting.uncertainty import uncertainty_of
+from thalweg.fitting.verdicts import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,14 +78,9 @@ class FitResult:
             self._scatter = math.sqrt(self.rss / self.dof) if self.dof else math.inf
         self.params, self.stderr = dict.fromkeys(parameters.names, 0.0), dict.fromkeys(parameters.names, 0.0)
         self.params.update(parameters.fixed)
-        for number, value, error in zip(
-            posed.numbers, best.point.tolist(), self._uncertainty.errors, strict=True
-        ):
+        for number, value, error in zip(posed.numbers, best.point.tolist(), self._uncertainty.errors, strict=True):
             name = parameters.names[number]
-            self.params[name], self.stderr[name] = (
-                value,
-                error * self._scatter if error < math.inf else math.inf,
-            )
+            self.params[name], self.stderr[name] = (value, error * self._scatter if error < math.inf else math.inf)
 
     @cached_property
     def cov(self) -> np.ndarray:
@@ -104,9 +100,7 @@ class FitResult:
         """y minus the model, unweighted and in input order, with NaN for a row that was left out."""
         observations = self._observations
         weighted, shape = self._solution.residuals, observations.shape
-        whole = observations.in_input_order(
-            weighted / observations.data[1] if observations.weighting else weighted
-        )
+        whole = observations.in_input_order(weighted / observations.data[1] if observations.weighting else weighted)
         return whole if 1 in shape or not shape else whole.reshape(shape)
 
     @property
@@ -140,14 +134,10 @@ class FitResult:
     def minima(self) -> list[Minimum]:
         """This fit, and then the lowest of the other distinct minima that were found."""
         solution, parameters = self._solution, self._parameters
-        found = (
-            [(solution.best.point, self.rss, solution.count), *solution.others] if self.rss < math.inf else []
-        )
+        found = [(solution.best.point, self.rss, solution.count), *solution.others] if self.rss < math.inf else []
         return [
             Minimum(
-                dict(
-                    zip(parameters.names, parameters.with_fixed(self._numbers, point.tolist()), strict=True)
-                ),
+                dict(zip(parameters.names, parameters.with_fixed(self._numbers, point.tolist()), strict=True)),
                 rss,
                 hits,
             )
@@ -185,9 +175,7 @@ class FitResult:
         sigma = whole(1 / observations.data[1]) if observations.weighting == BY_SIGMA else None
         curve = self.predict if x is not None and self._holds_between_points(x, fitted) else None
         x_label = ", ".join(observations.predictor_names)
-        return FitView(
-            x, y, fitted, sigma, curve, x_label, observations.response_name, self._model.describe()
-        )
+        return FitView(x, y, fitted, sigma, curve, x_label, observations.response_name, self._model.describe())
 
     def _holds_between_points(self, x: np.ndarray, fitted: np.ndarray) -> bool:
         """A function may depend on all of x, or on arrays of its own, and then has no curve to draw."""
@@ -223,9 +211,7 @@ class FitResult:
                 "status": str(self.status),
                 "message": self.message,
                 "cov": self.cov.tolist(),
-                "verdicts": [
-                    {"kind": v.kind, "params": list(v.params), "text": str(v)} for v in self.verdicts
-                ],
+                "verdicts": [{"kind": v.kind, "params": list(v.params), "text": str(v)} for v in self.verdicts],
                 "notes": self._findings.notes,
                 "minima": [minimum._asdict() for minimum in self.minima],
             }
@@ -244,13 +230,7 @@ class FitResult:
             for name, value in self.params.items()
         ]
         squares = "chi-square" if self._observations.weighting == BY_SIGMA else "sum of squares"
-        figures = {
-            squares: self.rss,
-            "degrees of freedom": self.dof,
-            "R^2": self.r2,
-            "AIC": self.aic,
-            "BIC": self.bic,
-        }
+        figures = {squares: self.rss, "degrees of freedom": self.dof, "R^2": self.r2, "AIC": self.aic, "BIC": self.bic}
         outcome = self.message if self.success else f"FAILED ({self.status}). {self.message}"
         return report.Report(self._model.describe(), outcome, rows, figures, self.verdicts, findings.notes)
 

@@ -7,6 +7,7 @@ import numpy as np
 from thalweg.engine.status import Status
 from thalweg.fitting.black_box import BlackBoxProblem
 from thalweg.fitting.neighbours import find_lower_neighbour, insensitive_parameters
+from thalweg.fitting.precision import overflows, rank_lost_to_rounding
 from thalweg.fitting.problem import CompiledProblem, Problem
 from thalweg.fitting.starts.breakpoints import has_breaks, slide
 from thalweg.fitting.starts.reduction import spread_rows
@@ -46,9 +47,7 @@ def settle(problem: Problem, start: np.ndarray, max_iter: int) -> Settled:
             return Settled(run.point, run.rss, run.status, examination)
     with np.errstate(all="ignore"):
         if run.status not in _CUT_SHORT and max_iter > PATIENCE:
-            again = [
-                descend(evaluator, point, box, max_iter, 1e-12, project=True) for point in (run.point, start)
-            ]
+            again = [descend(evaluator, point, box, max_iter, 1e-12, project=True) for point in (run.point, start)]
             run = min(run, *again, key=lambda run: run.rss)
             run = min(
                 descend(evaluator, run.point, box, max_iter),
@@ -72,9 +71,7 @@ def _from_pilot(problem: CompiledProblem, start: np.ndarray, max_iter: int) -> S
         return None
     errors = expected.spread[-1]
     shrinkage = examination.spread[-1] / errors * np.sqrt(problem.n_rows / PILOT_ROWS)
-    is_near = np.abs(run.point - first.point) <= 10 * errors * (
-        np.sqrt(run.rss / problem.n_rows) + expected.rounding
-    )
+    is_near = np.abs(run.point - first.point) <= 10 * errors * (np.sqrt(run.rss / problem.n_rows) + expected.rounding)
     return (
         Settled(run.point, run.rss, run.status, examination)
         if (is_near & (shrinkage > 0.7) & (shrinkage < 1.4)).all()
@@ -84,16 +81,15 @@ def _from_pilot(problem: CompiledProblem, start: np.ndarray, max_iter: int) -> S
 
 def _descend_black_box(problem: BlackBoxProblem, start: np.ndarray, max_iter: int) -> Descent:
     """Forward differences come close, and central ones give the last digits and the errors."""
-    problem.use_differences(central=False)
+    differences = problem.differences
+    differences.central = False
     run = descend(problem.evaluator, start, problem.box, max_iter, 1e-8)
     if run.status not in (Status.CONVERGED, Status.STALLED):
         return run
-    if run.status is Status.STALLED and problem.differences.measure_noise(run.point):
+    if not differences.noise and problem.measure_noise(run.point):
         return _descend_black_box(problem, run.point, max_iter)
-    problem.use_differences(central=True)
+    differences.central = True
     final = descend(problem.evaluator, run.point, problem.box, max_iter, 1e-14)
-    if final.status is Status.STALLED and problem.differences.measure_noise(final.point):
-        return _descend_black_box(problem, final.point, max_iter)
     return final if final.rss < np.inf else run._replace(status=final.status)
 
 
@@ -112,8 +108,12 @@ def _check_by_neighbours(problem: Problem, run: Descent, max_iter: int) -> Settl
         if is_smooth and examination.is_minimum and run.status is Status.CONVERGED:
             return Settled(run.point, run.rss, run.status, examination)
         factor = evaluator.factor[:-1, :-1].copy()
+        if overflows(run.point, factor):
+            return unfinished(problem, run.point, Status.PRECISION_LOST)
         lower = find_lower_neighbour(problem, run, examination, factor, restart)
         if lower is None and not evaluator.stopped:
+            if not examination.full_rank and rank_lost_to_rounding(problem, run.point):
+                return unfinished(problem, run.point, Status.PRECISION_LOST)
             is_regular = run.status is Status.CONVERGED and examination.full_rank and is_black_box
             insensitive = () if is_regular else insensitive_parameters(problem, run, examination, factor)
             return Settled(run.point, run.rss, Status.CONVERGED, examination, factor, insensitive)
@@ -145,4 +145,6 @@ def unfinished(problem: Problem, point: np.ndarray, status: Status) -> Settled:
     factor = evaluator.factor[:-1, :-1].copy()
     if status is Status.MAX_ITER and (examination.spread[-1] * np.abs(factor).max(axis=0) > 1e5).any():
         status = Status.DIVERGED
+    if status not in _CUT_SHORT and overflows(point, factor):
+        status = Status.PRECISION_LOST
     return Settled(point, run.rss, status, examination, factor)

@@ -12,7 +12,8 @@ from thalweg.fitting.pattern import PATTERN_LIMIT, beats_a_constant, pattern_alo
 from thalweg.fitting.posing import PosedCurve
 from thalweg.fitting.problem import WORK_WITHOUT_HOOK
 from thalweg.fitting.settle import PATIENCE, Settled
-from thalweg.fitting.solve import Solution, may_have_lost_labels
+from thalweg.fitting.solve import Solution
+from thalweg.fitting.starts.natural import may_have_lost_labels
 from thalweg.local import levenberg_marquardt, probe
 from thalweg.local.descent import Examination
 
@@ -22,28 +23,20 @@ _CONVERGED = Status.CONVERGED
 def solve_directly(posed: PosedCurve, search: str) -> Solution | None:
     curve, observations, box, start = posed.curve, posed.observations, posed.box, posed.start
     size, is_linear = len(start), curve.n_linear == len(start)
-    if not (
-        size
-        and curve.is_smooth
-        and curve.program.work_per_row * observations.n_rows <= 10 * WORK_WITHOUT_HOOK
-    ):
+    if not (size and curve.is_smooth and curve.program.work_per_row * observations.n_rows <= 10 * WORK_WITHOUT_HOOK):
         return None
     workspace, outcome, spread = posed.evaluator.workspace, np.empty((1, 2)), np.empty((size + 1, size))
     if is_linear:
         points = np.zeros((1, size)).clip(*box) if posed.parameters.bounds else np.zeros((1, size))
     else:
         points = np.array([start])  # a missing start is NaN, which ends the descent at once
-    levenberg_marquardt.descend_each.run(
-        workspace, points, box, outcome, MAX_STEPS if is_linear else PATIENCE, 0.0, 0
-    )
+    levenberg_marquardt.descend_each.run(workspace, points, box, outcome, MAX_STEPS if is_linear else PATIENCE, 0.0, 0)
     (rss, status), point = outcome.tolist()[0], points[0]
     if status != CONVERGED:
         return None
     _, is_minimum, rounding = probe.examine.run(workspace, point, box, spread, 0 if is_linear else 1)
     best = Settled(point, rss, _CONVERGED, Examination(True, True, rounding, spread))
-    if not is_minimum or (
-        is_sensitive(best) if is_linear else may_have_lost_labels(curve, start, point.tolist())
-    ):
+    if not is_minimum or (is_sensitive(best) if is_linear else may_have_lost_labels(curve, start, point.tolist())):
         return None
     residuals = posed.evaluator.residuals(point)
     if is_linear or search == "local":

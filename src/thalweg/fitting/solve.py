@@ -9,19 +9,17 @@ import numpy as np
 
 from thalweg.engine.status import Status
 from thalweg.errors import InputError
-from thalweg.expr.derivatives import parameters_under
-from thalweg.expr.operations import Role
-from thalweg.fitting.curve import Curve
 from thalweg.fitting.flaws import handicap
 from thalweg.fitting.linear import solve_linear
 from thalweg.fitting.pattern import PATTERN_LIMIT, beats_a_constant, pattern_along
 from thalweg.fitting.posing import Posed
 from thalweg.fitting.problem import CompiledProblem, Problem
+from thalweg.fitting.runaway import mark_runaway
 from thalweg.fitting.settle import Settled, settle, unfinished
+from thalweg.fitting.starts.breakpoints import jump_parameters
 from thalweg.fitting.starts.catalogue import are_same
 from thalweg.fitting.starts.explore import Candidate, Exploration, explore
-from thalweg.fitting.starts.natural import labelled_like, like_terms, most_natural
-from thalweg.fitting.starts.structure import Structure
+from thalweg.fitting.starts.natural import labelled_like, may_have_lost_labels, most_natural
 from thalweg.fitting.tables import listed
 from thalweg.local.descent import descend
 
@@ -68,18 +66,12 @@ def _solve(posed: Posed, problem: Problem, options: Options) -> Solution:
     if isinstance(problem, CompiledProblem) and problem.n_linear == len(posed.start):
         best = solve_linear(problem)
         return Solution(best, problem.residuals(best.point), "linear")
-    search, hint, scatter = (
-        options.search_from(posed.start),
-        np.array(posed.start),
-        posed.observations.scatter,
-    )
+    search, hint, scatter = (options.search_from(posed.start), np.array(posed.start), posed.observations.scatter)
     missing = np.flatnonzero(np.isnan(hint))
     if search == "local" and (
         needed := [posed.parameters.names[posed.numbers[k]] for k in missing if k >= problem.n_linear]
     ):
-        raise InputError(
-            f'search="local" needs a start for {listed(needed)}. Give one, or leave search unset.'
-        )
+        raise InputError(f'search="local" needs a start for {listed(needed)}. Give one, or leave search unset.')
     if missing.size and search != "local":
         return _widen(problem, hint, None, scatter, options)
     local = _from_start(problem, hint, options.max_iter)
@@ -104,32 +96,10 @@ def _from_start(problem: Problem, hint: np.ndarray, max_iter: int) -> Settled:
         relabelled = labelled_like(problem, local.point, hint)
         if (relabelled != local.point).any():
             local = settle(problem, relabelled, max_iter)
-    if set(local.insensitive) - _jumps(problem) and local.rss > problem.exact_rss:
+    if set(local.insensitive) - jump_parameters(problem) and local.rss > problem.exact_rss:
         local.status = Status.DEAD_START
+    mark_runaway(problem, local)
     return local
-
-
-def may_have_lost_labels(curve: Curve, start: list[float], end: list[float]) -> bool:
-    """Whether a width or a frequency turned negative on the way, or two like terms changed places."""
-    nonlinear = range(curve.n_linear, len(start))
-    if any(end[k] < 0 < start[k] for k in nonlinear) and any(
-        end[k] < 0 < start[k] for k in curve.analysis(Structure).scales
-    ):
-        return True
-    if curve.n_linear < 2 or sorted(nonlinear, key=start.__getitem__) == sorted(
-        nonlinear, key=end.__getitem__
-    ):
-        return False
-    leads = [[term[0] for term in terms] for terms in curve.analysis(like_terms)]
-    return any(sorted(lead, key=start.__getitem__) != sorted(lead, key=end.__getitem__) for lead in leads)
-
-
-def _jumps(problem: Problem) -> set[int]:
-    """Parameters that move a step. They have no derivative, and were checked by their neighbours instead."""
-    if isinstance(problem, CompiledProblem):
-        under_jump = parameters_under(problem.curve.model, Role.JUMP)
-        return {k for k, parameter in enumerate(problem.curve.free) if parameter.parameters & under_jump}
-    return set()
 
 
 def _is_convincing(problem: Problem, solution: Solution, scatter: float) -> bool:
@@ -139,15 +109,13 @@ def _is_convincing(problem: Problem, solution: Solution, scatter: float) -> bool
         return False
     if best.rss <= problem.exact_rss:
         return True
-    if not best.examination.full_rank and not (best.insensitive and _jumps(problem)):
+    if not best.examination.full_rank and not (best.insensitive and jump_parameters(problem)):
         return False
     is_clear = beats_a_constant(best.rss, scatter, problem.n_rows, size)
     return is_clear and pattern_along(problem, solution.residuals) < PATTERN_LIMIT
 
 
-def _widen(
-    problem: Problem, hint: np.ndarray, local: Settled | None, scatter: float, options: Options
-) -> Solution:
+def _widen(problem: Problem, hint: np.ndarray, local: Settled | None, scatter: float, options: Options) -> Solution:
     rng = np.random.default_rng(SEED if options.rng is None else options.rng)
     seeds = [local.point] if local is not None and local.rss < np.inf else []
     explorations = explore(problem, hint, seeds, rng)
@@ -197,9 +165,7 @@ def _conclude(
     others: list[Candidate] = []
     for found in candidates:
         known = [(best.point, best.rss), *((other.point, other.rss) for other in others)]
-        if found.rss < np.inf and not any(
-            are_same(problem, *minimum, found.point, found.rss) for minimum in known
-        ):
+        if found.rss < np.inf and not any(are_same(problem, *minimum, found.point, found.rss) for minimum in known):
             others.append(found)
     others.sort(key=lambda found: found.rss)
     return Solution(best, problem.residuals(best.point), "search", count, others, exploration, start_rss)
@@ -223,5 +189,6 @@ def _polished(problem: Problem, point: np.ndarray, max_iter: int) -> Settled:
         # Far from the origin, the last digits of a frequency turn its phase round.
         natural = most_natural(problem, settled.point)
         if (natural != settled.point).any():
-            return settle(problem, natural, max_iter)
+            settled = settle(problem, natural, max_iter)
+    mark_runaway(problem, settled)
     return settled

@@ -20,13 +20,9 @@ def as_floats(values: Any, name: str) -> np.ndarray:
     except ValueError:
         raise InputError(f"The parts of {name} have unequal lengths.") from None
     if array.dtype.kind == "c":
-        raise InputError(
-            f"{name} is complex. Fit its real and imaginary parts, or its magnitude, as real data."
-        )
+        raise InputError(f"{name} is complex. Fit its real and imaginary parts, or its magnitude, as real data.")
     if array.dtype.kind in "mM":
-        raise InputError(
-            f"{name} holds dates or durations. Convert them to numbers, such as days from the first."
-        )
+        raise InputError(f"{name} holds dates or durations. Convert them to numbers, such as days from the first.")
     if array.dtype.kind not in "biuf":
         array = _read_cells(array, name)
     array = array.astype(np.float64, copy=False)
@@ -71,9 +67,7 @@ class Table:
             keys = source = read_table(source)
             self.lines, self.notes = source.lines, source.notes
         elif is_table(source):
-            keys = (
-                source.dtype.names if isinstance(source, np.ndarray) else getattr(source, "columns", source)
-            )
+            keys = source.dtype.names if isinstance(source, np.ndarray) else getattr(source, "columns", source)
         else:
             raise InputError(
                 f"data must be a DataFrame, a dict of columns or a file's path, not {type(source).__name__}."
@@ -114,9 +108,7 @@ def predictor_columns(x: Any, n_rows: int | None) -> dict[str, Any]:
     array = as_floats(x, "x")
     if array.ndim < 2 or (array.size == n_rows if n_rows is not None else 1 in array.shape):
         return {"x": array}
-    if array.ndim == 2 and (
-        array.shape[1] != n_rows if n_rows is not None else array.shape[0] > array.shape[1]
-    ):
+    if array.ndim == 2 and (array.shape[1] != n_rows if n_rows is not None else array.shape[0] > array.shape[1]):
         array = array.T if n_rows in (None, len(array)) else array
     return {f"x{number}": column for number, column in enumerate(array, 1)}
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from thalweg.engine.status import Status
 from thalweg.fitting.problem import Problem
 from thalweg.fitting.settle import Settled
 
@@ -20,9 +21,11 @@ class Uncertainty:
 
 def uncertainty_of(problem: Problem | None, settled: Settled) -> Uncertainty:
     spread = settled.examination.spread
-    if settled.factor is None or problem is None:
+    if settled.factor is None or problem is None or not problem.numbers:
         return Uncertainty(spread[:-1], spread[-1].tolist(), [])
-    factor = np.triu(settled.factor)
+    if settled.status is Status.PRECISION_LOST:
+        return Uncertainty(spread[:-1], [np.inf] * len(settled.point), [])
+    factor = np.triu(np.nan_to_num(settled.factor))
     factor[:, list(settled.insensitive)] = 0.0
     largest = np.abs(factor).max(axis=0)
     alive = largest > 1e-300
@@ -31,14 +34,15 @@ def uncertainty_of(problem: Problem | None, settled: Settled) -> Uncertainty:
     tolerance = float(problem.evaluator.state["derivative_error"])
     is_flat = singular <= 10 * tolerance * singular[0]
     if not settled.examination.is_minimum:
-        is_flat |= (singular <= FLAT_VALLEY * singular[0]) & (
-            np.abs(directions[:, problem.n_linear :]) > 1e-3
-        ).any(axis=1)
+        is_flat |= (singular <= FLAT_VALLEY * singular[0]) & (np.abs(directions[:, problem.n_linear :]) > 1e-3).any(
+            axis=1
+        )
     blur = max(1e-7, 100 * singular[is_flat].max(initial=0.0) / singular[~is_flat].min(initial=1.0))
     undetermined = np.linalg.norm(directions[is_flat], axis=0) > min(blur, 1e-2)
+    entangled = np.flatnonzero(undetermined & alive).tolist()
     scaled = directions[~is_flat].T / singular[~is_flat]
+    if settled.status is Status.DIVERGED:  # errors only hold at a minimum
+        undetermined[:] = True
     with np.errstate(over="ignore"):
         errors = np.where(undetermined, np.inf, np.linalg.norm(scaled, axis=1) / scales)
-        return Uncertainty(
-            scaled / scales[:, None], errors.tolist(), np.flatnonzero(undetermined & alive).tolist()
-        )
+        return Uncertainty(scaled / scales[:, None], errors.tolist(), entangled)

@@ -55,9 +55,7 @@ def descend(
 def examine(evaluator: Evaluator, point: np.ndarray, box: np.ndarray, test_curvature: bool) -> Examination:
     """For the point at which the evaluator's last descent ended."""
     spread = np.empty((len(point) + 1, len(point)))
-    full_rank, is_minimum, rounding = probe.examine.run(
-        evaluator.workspace, point, box, spread, int(test_curvature)
-    )
+    full_rank, is_minimum, rounding = probe.examine.run(evaluator.workspace, point, box, spread, int(test_curvature))
     evaluator.raise_any_error()
     return Examination(full_rank, is_minimum, rounding, spread)
 
@@ -66,8 +64,6 @@ def _run(
     evaluator: Evaluator, points: np.ndarray, box: np.ndarray, max_iter: int, tolerance: float, project: bool
 ) -> np.ndarray:
     outcomes = np.empty((len(points), 2))
-    levenberg_marquardt.descend_each.run(
-        evaluator.workspace, points, box, outcomes, max_iter, tolerance, int(project)
-    )
+    levenberg_marquardt.descend_each.run(evaluator.workspace, points, box, outcomes, max_iter, tolerance, int(project))
     evaluator.raise_any_error()
     return outcomes

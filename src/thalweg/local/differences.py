@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from thalweg.engine.evaluator import EXACT
 from thalweg.engine.status import Status
 
 EPSILON = 2.0**-52
@@ -16,38 +17,47 @@ def length(vector: np.ndarray) -> float:
     return math.sqrt(np.einsum("i,i", vector, vector))  # einsum wakes no BLAS threads
 
 
+def noise_along(line: np.ndarray) -> np.ndarray:
+    """The noise in each column of seven values at even steps, or zero if they are only smooth.
+
+    Noise gives the same figure from differences of each order, whereas a smooth function's keeps falling.
+    """
+    fourth, sixth = (np.abs(np.diff(line, k, axis=0)).mean(axis=0) / math.sqrt(math.comb(2 * k, k)) for k in (4, 6))
+    return np.where(np.median(sixth) > 0.1 * np.median(fourth), sixth, 0.0)
+
+
 class Differences:
     """The Jacobian of a vector function, never stepping outside the box.
 
     A step is judged by how much it changes the function, not by the variable's size, which may be zero or
-    far from the origin. The step that served is remembered.
+    far from the origin. `variation` is the length of a change over which the function is no longer linear.
     """
 
     def __init__(
         self,
         function: Callable[[np.ndarray], np.ndarray],
         box: np.ndarray,
+        variation: float,
         check: Callable[[], Status | None],
     ) -> None:
-        self.function, self.check = function, check
+        self.function, self.box, self.variation, self.check = function, box, variation, check
         self.lower, self.upper = box.tolist()
         self.central = False
-        self.noise = EPSILON  # relative to the function's length
+        self.noise = 0.0  # the length of the function's error, where that was measured to be more than rounding
+        self.error = EXACT  # of the last Jacobian, relative to its columns
         self._slopes = [0.0] * box.shape[1]
-
-    @property
-    def relative_error(self) -> float:
-        return 100 * self.noise ** (2 / 3) if self.central else 0.1 * math.sqrt(self.noise)
+        self._blur = 0.0
 
     def fill(
         self, columns: np.ndarray, point: np.ndarray, value: np.ndarray, misfit: float, n_linear: int = 0
     ) -> Status | None:
         size = max(length(value), 1e-3 * misfit)
-        # Truncation scales with the function's variation, and rounding with its whole size.
-        variation = (
-            max(length(value - value.mean()), misfit, 1e-8 * size) if len(columns) > n_linear else size
+        effects = (
+            sum(abs(p) * slope for p, slope in zip(point.tolist(), self._slopes, strict=True)) if self.central else 0
         )
-        share = (self.noise * size / (variation or 1.0)) ** (1 / 3 if self.central else 1 / 2)
+        self._blur = max(EPSILON * (size + effects), self.noise)
+        variation = max(self.variation, misfit, 100 * self._blur)
+        share = (self._blur / (variation or 1.0)) ** (1 / 3 if self.central else 1 / 2) or 1e-8
         for k in range(len(columns)):
             if (status := self.check()) is not None:
                 return status
@@ -55,6 +65,9 @@ class Differences:
                 columns[k] = self._linear_slope(k, point, value, size)
             else:
                 columns[k] = self._slope(k, point, value, share * variation, share)
+        self.error = EXACT if len(columns) <= n_linear else min(30 * share**2 if self.central else 0.1 * share, 1e-3)
+        if self.central and np.isfinite(columns).all():
+            self._sharpen(columns, point, value, share * variation)
         return None
 
     def _linear_slope(self, k: int, point: np.ndarray, value: np.ndarray, size: float) -> np.ndarray:
@@ -66,29 +79,27 @@ class Differences:
             step *= min(size / effect, 1e15) if effect else 1e15
         return change / taken
 
-    def _slope(
-        self, k: int, point: np.ndarray, value: np.ndarray, ideal: float, share: float
-    ) -> np.ndarray | float:
+    def _slope(self, k: int, point: np.ndarray, value: np.ndarray, ideal: float, share: float) -> np.ndarray | float:
         step = share * (abs(point[k]) or 1.0)
         if self._slopes[k] and self.central:
             step = ideal / self._slopes[k] or step
+        leeway = min(_LEEWAY, share**-0.5)
         for _ in range(_TRIES if self.central else 3):
             taken, change = self._change(k, point, value, step)
             effect = length(change)
             if not math.isfinite(effect):
                 taken, change = self._change(k, point, value, -step)
                 effect = length(change)
-            if ideal / _LEEWAY <= effect <= ideal * _LEEWAY or not ideal:
+            if ideal / leeway <= effect <= ideal * leeway or not ideal:
                 break
-            step *= min(max(ideal / effect, 1e-6), 1e6) if 0 < effect < math.inf else 1e-4 if effect else 1e6
-        if not effect <= max(ideal * _LEEWAY**2, 0.0 if ideal else math.inf):
+            step *= min(max(ideal / effect, 1e-6), 1e6) if 0 < effect < math.inf else 1e-4 if effect else leeway**3
+        if not effect <= (ideal * _LEEWAY**2 or math.inf):
+            self._slopes[k] = 0.0
             return 0.0  # a jump, or no finite neighbour
         self._slopes[k] = effect / abs(taken)
-        return self._refined(k, point, value, taken, change, ideal) if self.central else change / taken
+        return self._refined(k, point, value, taken, change) if self.central else change / taken
 
-    def _refined(
-        self, k: int, point: np.ndarray, value: np.ndarray, taken: float, change: np.ndarray, ideal: float
-    ) -> np.ndarray:
+    def _refined(self, k: int, point: np.ndarray, value: np.ndarray, taken: float, change: np.ndarray) -> np.ndarray:
         """A second-order difference: central, or one-sided beside a bound. A bend shortens the step."""
         for _ in range(3):
             inside = self.lower[k] <= point[k] - taken <= self.upper[k]
@@ -98,9 +109,9 @@ class Differences:
             if other == taken or not math.isfinite(bend):
                 return first
             slope = (taken * second - other * first) / (taken - other)
-            if bend < 1e-4 * length(slope) or bend * abs(taken) < 100 * self.noise * length(value):
+            if bend < 1e-4 * length(slope) or bend * abs(taken) < 100 * self._blur:
                 break
-            taken, change = self._change(k, point, value, taken / 30)
+            taken, change = self._change(k, point, value, taken / 10)
         return slope
 
     def _change(self, k: int, point: np.ndarray, value: np.ndarray, step: float) -> tuple[float, np.ndarray]:
@@ -113,19 +124,59 @@ class Differences:
         moved[k] = there = min(max(here + step, lower), upper)
         return there - here, self.function(moved) - value
 
+    def _sharpen(self, columns: np.ndarray, point: np.ndarray, value: np.ndarray, ideal: float) -> None:
+        """Where columns nearly cancel, what is left is their error; so measure along those directions too."""
+        scales = np.array([length(column) for column in columns])
+        alive = np.flatnonzero(scales)
+        if len(alive) < 2:
+            return
+        _, singular, directions = np.linalg.svd(columns[alive].T / scales[alive], full_matrices=False)
+        weak, errors = directions[singular < min(1e4 * self.error, 1e-3)], []
+        for direction in weak:
+            step = np.zeros(len(point))
+            step[alive] = direction / scales[alive]
+            if (measured := self._along(step, point, value, ideal)) is None:
+                return
+            taken, change, error = measured
+            dual = direction * scales[alive]
+            reach = dual @ taken[alive]
+            columns[alive] += np.outer(dual / reach, change - taken @ columns)
+            errors.append(error / abs(reach))
+        if errors:
+            self.error = min(self.error, max(3 * max(errors), EXACT))
+
+    def _along(
+        self, step: np.ndarray, point: np.ndarray, value: np.ndarray, ideal: float
+    ) -> tuple[np.ndarray, np.ndarray, float] | None:
+        """The longest of ever longer central differences that is still straight: its step, change and error."""
+        best = None
+        for distance in ideal * 30.0 ** np.arange(1, 8):
+            taken = (point + distance * step) - point
+            ends = np.array([point + taken, point - taken])
+            if (ends != ends.clip(*self.box)).any() or self.check():
+                break
+            ahead, behind = self.function(ends[0]) - value, self.function(ends[1]) - value
+            bend = length(ahead + behind)
+            if not bend < ideal:
+                break
+            # The third-order term is to the second as that is to the first.
+            blur = self._blur + EPSILON * distance
+            best = taken, (ahead - behind) / 2, blur + bend * math.sqrt(bend / max(self.variation, ideal))
+            if length(ahead) > ideal:
+                break
+        return best
+
     def measure_noise(self, point: np.ndarray) -> bool:
-        """Estimates the noise from high differences along a short line. True if it is more than was thought."""
-        direction = np.where(point + 1e-3 * abs(point) <= self.upper, 1e-5, -1e-5) * abs(point)
-        line = np.array(
-            [self.function((point + k * direction).clip(self.lower, self.upper)) for k in range(7)]
-        )
-        fourth, sixth = (
-            length(np.diff(line, 4, axis=0)[0]) / math.sqrt(70),
-            length(np.diff(line, 6, axis=0)[0]) / math.sqrt(924),
-        )
-        # Noise gives the same figure at each order, whereas a smooth function's keeps falling.
-        noise = sixth / (length(line[0]) or 1.0) if sixth > 0.1 * fourth else 0.0
-        if not 100 * self.noise < noise < 1.0:
+        """From a short line of values. True if the noise is much more than was thought."""
+        reach = np.array([self.variation / slope if slope else math.inf for slope in self._slopes])
+        step = 1e-5 * np.minimum(np.abs(point), reach) * np.where(self.box[1] - point > point - self.box[0], 1, -1)
+        for _ in range(3):  # a function with few digits may not have moved yet
+            line = np.array([self.function((point + k * step).clip(*self.box)) for k in range(7)])
+            if 2 * np.count_nonzero(np.diff(line, axis=0)) >= line[1:].size:
+                break
+            step *= 20
+        noise = float(np.median(noise_along(line))) * math.sqrt(2 * line.shape[1])
+        if not 10 * self._blur < noise < math.inf:
             return False
         self.noise = noise
         return True

@@ -68,9 +68,7 @@ def descend_each(
 
 
 @kernel
-def _descend(
-    state: Any, run: Descent, sub: Subproblem, max_iter: int, tolerance: float
-) -> tuple[float, int, float]:
+def _descend(state: Any, run: Descent, sub: Subproblem, max_iter: int, tolerance: float) -> tuple[float, int, float]:
     """Returns the sum of squares, the status, and the gain that was predicted for the last step taken."""
     rss = _try(state, run, sub, math.inf)
     if rss == math.inf:
@@ -84,9 +82,7 @@ def _descend(
         predicted = _propose(state, run, sub, damping)
         negligible = max(tolerance * rss, resolution)
         if not predicted > negligible or damping > 1e30:
-            if _propose(state, run, sub, 0.0) <= (
-                negligible if growth == 2.0 else max(negligible, 1e-11 * rss)
-            ):
+            if _propose(state, run, sub, 0.0) <= (negligible if growth == 2.0 else max(negligible, 1e-11 * rss)):
                 return rss, CONVERGED, last_gain
             if growth > 2.0:
                 return rss, STALLED, last_gain

@@ -33,9 +33,7 @@ def examine(
         spread[size, j] = norm(spread, j, ZERO, size)
         full_rank &= spread[size, j] * norm(factor, j, ZERO, j + 1) * state.derivative_error < 1.0
     rounding = rounding_at(state, factor, point)
-    is_minimum = full_rank and (
-        not test_curvature or _curves_upward(state, sub, factor, point, box, rounding)
-    )
+    is_minimum = full_rank and (not test_curvature or _curves_upward(state, sub, factor, point, box, rounding))
     copy(state.factor, address_of(factor), factor.size)
     state.free_space = free_space
     return full_rank, is_minimum, rounding
@@ -63,15 +61,14 @@ def _curves_upward(
     size = state.n_free
     length = norm(factor, size, ZERO, size + 1)
     distance = max(max(1e-5, 1e3 * state.derivative_error) * length, 300.0 * rounding)
-    if distance >= 0.3 * length:
-        return True  # the fit is exact, to rounding
+    if distance >= 0.3 * length:  # the fit is exact, so it remains to see that no term has vanished
+        least = math.inf
+        for j in range(state.n_linear, size):
+            least = min(least, abs(point[j]) * norm(factor, j, ZERO, j + 1))
+        return least > 1e3 * rounding
     for j in range(size):
         sub.held[j] = (point[j] == box[LOWER, j]) | (point[j] == box[UPPER, j])
-    steps, hessian, trial = (
-        new_matrix(state, size, size),
-        new_matrix(state, size, size),
-        new_vector(state, size),
-    )
+    steps, hessian, trial = (new_matrix(state, size, size), new_matrix(state, size, size), new_vector(state, size))
     rank, moved = _invert(state, sub, factor, steps), factor_of(state)
     for k in range(rank):
         for j in range(size):

@@ -25,9 +25,7 @@ def new_subproblem(state: Any) -> Subproblem:
     size = state.n_free
     work = new_matrix(state, size + 1, 2 * size)
     vectors = new_vector(state, size), new_vector(state, size), new_vector(state, size)
-    return Subproblem(
-        work, vectors[0], vectors[1], vectors[2], new_integers(state, size), new_integers(state, size)
-    )
+    return Subproblem(work, vectors[0], vectors[1], vectors[2], new_integers(state, size), new_integers(state, size))
 
 
 @kernel
@@ -75,13 +73,7 @@ def substitute_back(sub: Subproblem, size: int) -> None:
 
 @kernel
 def solve_step(
-    state: Any,
-    sub: Subproblem,
-    factor: np.ndarray,
-    size: int,
-    point: np.ndarray,
-    box: np.ndarray,
-    trial: np.ndarray,
+    state: Any, sub: Subproblem, factor: np.ndarray, size: int, point: np.ndarray, box: np.ndarray, trial: np.ndarray
 ) -> float:
     """Sets `trial` to the best point in the box for the first `size` variables, by an active-set method.
 

@@ -155,9 +155,7 @@ def _outline(x: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Choose the ends and the extremes of each narrow column of sorted x, which draw the same line as all."""
     starts = np.flatnonzero(np.diff(_bins(x, _CURVE_COLUMNS), prepend=-1))
     columns = zip(starts, np.split(values, starts[1:]), strict=True)
-    return np.unique(
-        [start + at for start, part in columns for at in (0, part.argmin(), part.argmax(), len(part) - 1)]
-    )
+    return np.unique([start + at for start, part in columns for at in (0, part.argmin(), part.argmax(), len(part) - 1)])
 
 
 def _draw_curve(ax: Axes, x: np.ndarray, values: np.ndarray, observed: np.ndarray, success: bool) -> None:

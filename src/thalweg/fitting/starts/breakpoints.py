@@ -5,6 +5,8 @@ Within one gap the model is smooth, so the gap serves as that parameter's bounds
 
 import numpy as np
 
+from thalweg.expr.derivatives import parameters_under
+from thalweg.expr.operations import Role
 from thalweg.fitting.problem import CompiledProblem, Problem
 from thalweg.fitting.starts.rules import Rule
 from thalweg.fitting.starts.structure import Structure
@@ -23,9 +25,15 @@ def has_breaks(problem: Problem) -> bool:
     )
 
 
-def slide(
-    problem: Problem, point: np.ndarray, rss: float, tolerance: float
-) -> tuple[np.ndarray, float, np.ndarray]:
+def jump_parameters(problem: Problem) -> set[int]:
+    """Those that move a step, and may have no derivative to show for it."""
+    if not isinstance(problem, CompiledProblem):
+        return set()
+    under_jump = parameters_under(problem.curve.model, Role.JUMP)
+    return {k for k, parameter in enumerate(problem.curve.free) if parameter.parameters & under_jump}
+
+
+def slide(problem: Problem, point: np.ndarray, rss: float, tolerance: float) -> tuple[np.ndarray, float, np.ndarray]:
     """The best point found, its sum of squares, and the box that keeps each position in its gap."""
     assert isinstance(problem, CompiledProblem)
     breaks = problem.curve.analysis(Structure).breaks
@@ -34,9 +42,7 @@ def slide(
         before = rss
         for index in breaks:
             for start in _promising_gaps(problem, point, index, edges[index]):
-                run = descend(
-                    problem.evaluator, start, _confined(problem, start, edges), 30, tolerance, project=True
-                )
+                run = descend(problem.evaluator, start, _confined(problem, start, edges), 30, tolerance, project=True)
                 if run.rss < rss * (1 - 1e-12):
                     point, rss = run.point, run.rss
         if not rss < before * (1 - tolerance):

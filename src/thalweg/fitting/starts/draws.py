@@ -14,13 +14,15 @@ from thalweg.fitting.starts.rules import Kind, Rule
 from thalweg.fitting.starts.structure import Structure
 
 POOL = 768  # values drawn ahead, since each call of NumPy costs as much as a hundred of them
+FURTHEST_CYCLES = 2**15 - 16
 
 
 class Drawer:
     """Knows nothing of the model, so it tries each kind of scale for each parameter."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        self.problem, self.rng = problem, rng
+    def __init__(self, problem: Problem, rng: np.random.Generator, hint: np.ndarray) -> None:
+        self.problem, self.rng, self.hint = problem, rng, hint
+        self.decades = 1.0  # how far from one a value of no known kind is drawn
         self.nonlinear = list(range(problem.n_linear, len(problem.numbers)))
         self.groups: list[tuple[int, ...]] = [(index,) for index in self.nonlinear]
         self.frequency_limits: dict[int, tuple[float, bool]] = {}
@@ -29,31 +31,28 @@ class Drawer:
     def redraw(self, points: np.ndarray, chosen: np.ndarray, guides: Sequence[Guide]) -> None:
         """Replaces the `chosen` elements of `points`."""
         for index in self.nonlinear:
-            values = self.of_any_kind(len(points), guides)
+            count, hint = len(points), self.hint[index]
+            values = self.of_any_kind(count, guides, 1.0 if abs(hint) not in (0, 1) and hint == hint else self.decades)
+            if abs(hint) > 0:
+                values = np.where(self.rng.random(count) < 0.2, hint * self.rng.lognormal(0, 1, count), values)
             np.copyto(points[:, index], self.in_bounds(values, index), where=chosen[:, index])
 
-    def of_any_kind(self, count: int, guides: Sequence[Guide] = ()) -> np.ndarray:
+    def grow_bolder(self) -> None:
+        """Extreme values come only once moderate ones have failed, since they can make a black box very slow."""
+        self.decades = min(self.decades + 3, 13)
+
+    def of_any_kind(self, count: int, guides: Sequence[Guide], decades: float) -> np.ndarray:
         rng, order = self.rng, self.problem.order
         anchor, partner = self.anchors(count, guides)
         predictors = self.problem.predictors if self.problem.n_predictors else order[None] * 1.0
         x, y = predictors[rng.integers(len(predictors))], self.problem.data[0]
         spread = np.exp(rng.normal(0, 0.7, count))
         distance = np.abs(x[partner] - x[anchor]) * spread
-        kinds = [
-            x[anchor],
-            x[anchor],
-            distance,
-            distance,
-            1 / distance,
-            spread,
-            spread**2,
-            np.abs(y[anchor]) * spread,
-        ]
-        kinds += [10 ** rng.uniform(-12, 12, count), spread / np.abs(x[anchor]) ** rng.integers(1, 4, count)]
+        kinds = [x[anchor], x[anchor], distance, distance, 1 / distance, spread, spread**2, np.abs(y[anchor]) * spread]
+        kinds += [10 ** rng.uniform(-decades, decades, count), spread / np.abs(x).max() ** rng.integers(1, 4, count)]
         if guides and (span := np.ptp(x)) > 0:
             frequency = (
-                guides[-1].cycles("x", (x[order] - x.min()) / span, Band(0, highest_cycles(x)), count, rng)
-                / span
+                guides[-1].cycles("x", (x[order] - x.min()) / span, Band(0, highest_cycles(x)), count, rng) / span
             )
             kinds += [tau * frequency, np.where(rng.random(count) < 0.5, frequency, 1 / frequency)]
         kind = rng.integers(len(kinds), size=count)
@@ -70,9 +69,7 @@ class Drawer:
     def _anchor_pool(self, guide: Guide | None) -> np.ndarray:
         rng, n, count = self.rng, self.problem.n_rows, POOL
         centre, width = (
-            (whole_below(n, count, rng), n ** rng.random(count))
-            if guide is None
-            else guide.places(count, rng)
+            (whole_below(n, count, rng), n ** rng.random(count)) if guide is None else guide.places(count, rng)
         )
         offset = np.ceil(width).astype(np.intp) * np.where(rng.random(count) < 0.5, -1, 1)
         beyond = (centre + offset < 0) | (centre + offset >= n)
@@ -117,15 +114,17 @@ class RuleDrawer(Drawer):
 
     problem: CompiledProblem
 
-    def __init__(self, problem: CompiledProblem, rng: np.random.Generator) -> None:
-        super().__init__(problem, rng)
+    def __init__(self, problem: CompiledProblem, rng: np.random.Generator, hint: np.ndarray, reach: float = 1) -> None:
+        """`reach` multiplies the highest frequency under uneven sampling."""
+        super().__init__(problem, rng, hint)
+        self.reach = reach
         self.structure = structure = problem.curve.analysis(Structure)
         self.groups = list(dict.fromkeys([*structure.terms, *structure.features]))
         self._axes: dict[Rule, _Axis | None] = {}
 
     @cached_property
     def _wild(self) -> np.ndarray:
-        return self.of_any_kind(POOL)
+        return self.of_any_kind(POOL, (), 12)
 
     def redraw(self, points: np.ndarray, chosen: np.ndarray, guides: Sequence[Guide]) -> None:
         count, features = len(points), self.structure.features
@@ -133,15 +132,10 @@ class RuleDrawer(Drawer):
         rows = {index: anchors[:, number] for number, feature in enumerate(features) for index in feature}
         for index, rules in self.structure.rules.items():
             draw = _Draw(self, index, points.T, rows[index], guides)
-            values, luck = (
-                draw.by(rules[0]) if rules else draw.spread(1.5) * draw.signs(0.2),
-                self.rng.random(count),
-            )
+            values, luck = (draw.by(rules[0]) if rules else draw.spread(1.5) * draw.signs(0.2), self.rng.random(count))
             for number, rule in enumerate(rules[1:], 1):
                 share = 0.15 if rule.kind is Kind.RESPONSE else 0.9 / len(rules)
-                values = np.where(
-                    (luck * len(rules) - number) % len(rules) < share * len(rules), draw.by(rule), values
-                )
+                values = np.where((luck * len(rules) - number) % len(rules) < share * len(rules), draw.by(rule), values)
             is_wild = ~np.isfinite(values) | (self.rng.random(count) < (0.03 if rules else 0.5))
             values = np.where(is_wild, self._wild[whole_below(POOL, count, self.rng)], values)
             np.copyto(points[:, index], self.in_bounds(values, index), where=chosen[:, index])
@@ -159,9 +153,7 @@ class RuleDrawer(Drawer):
                     copies[-1][index] = value
         return np.reshape(copies, (-1, len(point))).clip(*self.problem.box)
 
-    def _at_cycles(
-        self, index: int, rule: Rule, axis: _Axis, point: np.ndarray, cycles: np.ndarray
-    ) -> np.ndarray:
+    def _at_cycles(self, index: int, rule: Rule, axis: _Axis, point: np.ndarray, cycles: np.ndarray) -> np.ndarray:
         return _Draw(self, index, point[:, None], np.zeros((2, 1), int), ()).with_cycles(rule, axis, cycles)
 
     @cached_property
@@ -175,7 +167,7 @@ class RuleDrawer(Drawer):
 
     def axis(self, index: int, rule: Rule, point: np.ndarray) -> _Axis | None:
         if rule not in self._axes:
-            self._axes[rule] = self._find_axis(index, rule, point.copy())
+            self._axes[rule] = self._find_axis(index, rule, point)
         return self._axes[rule]
 
     def _find_axis(self, index: int, rule: Rule, point: np.ndarray) -> _Axis | None:
@@ -184,17 +176,22 @@ class RuleDrawer(Drawer):
         if not 0 < (span := np.ptp(phase)) < np.inf:
             return None
         values, ends = (phase - phase.min()) / span, problem.order[[phase.argmin(), phase.argmax()]]
-        highest, limits = highest_cycles(values), []
-        lower, upper = problem.box[:, index].tolist()
-        for bound in (lower, upper, *[0.0] * (lower < 0 < upper)):
-            point[index] = bound
-            limits.append(np.ptp(np.broadcast_to(problem.evaluate(rule.term, point, ends), 2)) / tau)
+        highest, (lower, upper) = highest_cycles(values), problem.box[:, index].tolist()
+
+        def cycles_at(value: float) -> float:
+            moved = point.copy()
+            moved[index] = value
+            return np.ptp(np.broadcast_to(problem.evaluate(rule.term, moved, ends), 2)) / tau
+
+        limits = [cycles_at(bound) for bound in (lower, upper, *[0.0] * (lower < 0 < upper))]
         lowest, top = np.sort(np.nan_to_num(limits, nan=np.inf, posinf=np.inf))[[0, -1]]
         lowest = lowest if lowest < np.inf else 0.0
         spacings = np.diff(np.sort(values)) * 2 * highest
         is_even = bool(np.abs(spacings - np.rint(spacings)).max() < 0.02)  # x may have been rounded
         if top == np.inf:
             top = highest if lowest < highest else lowest + 2 * highest
+            if not is_even and self.reach > 1:
+                top = max(top, min(np.fmax(self.reach * top, 2 * cycles_at(self.hint[index])), FURTHEST_CYCLES))
         elif is_even:  # further on there are only aliases
             top = min(top, highest if lowest == 0 else lowest + 2 * highest)
         axis = _Axis(values, ends, Band(float(lowest), float(min(top, lowest + MAX_CYCLES))))
@@ -226,30 +223,26 @@ class _Draw:
         if rule.kind in (Kind.ARGUMENT, Kind.FREQUENCY):
             return self.argument(rule)
         if rule.kind is Kind.EXPONENT:
-            return self.solve(rule, self.spread(0.9) * self.signs(0.35), anchor)
+            exponents = self.spread(0.9) * self.signs(0.35)
+            exponents[::8] = np.rint(exponents[::8])  # a negative base takes no others
+            return self.solve(rule, exponents, anchor)
         if rule.kind is Kind.UNIT:
             return self.solve(rule, self.spread(0.7) ** whole_below(3, self.count, self.rng), anchor)
         if rule.kind is Kind.RESPONSE:
             return self.solve(rule, self.at(rule.reference, partner) * self.spread(0.3), partner)
-        values = self.solve(
-            rule, self.at(rule.reference, partner) * self.spread(1.2) * self.signs(0.5), partner
-        )
+        values = self.solve(rule, self.at(rule.reference, partner) * self.spread(1.2) * self.signs(0.5), partner)
         return np.abs(values) * self.signs(0.3) if rule.is_scale else values
 
     def position(self, rule: Rule) -> np.ndarray:
         here, there = self.at(rule.reference, self.rows)
         ends = self.at(rule.reference, self.drawer.extreme_rows)
         low, high = ends.min(axis=0), ends.max(axis=0)
-        margin = (high - low) * 10 ** self.rng.uniform(
-            -2.5, 1.2 if rule.kind is Kind.EDGE else 0.3, self.count
-        )
+        margin = (high - low) * 10 ** self.rng.uniform(-2.5, 1.2 if rule.kind is Kind.EDGE else 0.3, self.count)
         inside = here + (there - here) * self.rng.normal(0, 0.2, self.count)
         outside = np.where(self.rng.random(self.count) < 0.5, low - margin, high + margin)
         shares = (0.15, 0.6) if rule.kind is Kind.EDGE else (0.85, 0.97)
         luck = self.rng.random(self.count)
-        goal = np.where(
-            luck < shares[0], inside, np.where(luck < shares[1], outside, -here * self.spread(1.0))
-        )
+        goal = np.where(luck < shares[0], inside, np.where(luck < shares[1], outside, -here * self.spread(1.0)))
         return self.solve(rule, goal, self.rows[0])
 
     def argument(self, rule: Rule) -> np.ndarray:
@@ -271,9 +264,7 @@ class _Draw:
         if len(self.drawer.structure.frequencies) > 1:
             # Waves that multiply or modulate each other show up at their sums and differences.
             other, luck = self.rng.permutation(cycles), self.rng.random(self.count)
-            mixed = np.where(
-                luck < 0.4, (cycles + other) / 2, np.abs(cycles - other) / np.where(luck < 0.75, 2, 1)
-            )
+            mixed = np.where(luck < 0.4, (cycles + other) / 2, np.abs(cycles - other) / np.where(luck < 0.75, 2, 1))
             cycles[::4] = mixed[::4]  # the same candidates for each frequency, since they go together
         return cycles.clip(*axis.band) * self.signs(0.4 if self.problem.n_predictors > 1 else 0.03)
 

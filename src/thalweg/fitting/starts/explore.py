@@ -7,6 +7,7 @@ import numpy as np
 
 from thalweg.fitting.black_box import BlackBoxProblem, find_linear
 from thalweg.fitting.curve import Curve
+from thalweg.fitting.flaws import FREE_GAIN
 from thalweg.fitting.problem import CompiledProblem, Problem
 from thalweg.fitting.starts import reduction
 from thalweg.fitting.starts.draws import Drawer, RuleDrawer
@@ -21,6 +22,7 @@ MAX_MINIMA = 6
 CALLS_PER_PARAMETER = 10_000
 BINS, SAMPLE = 384, 1024
 GROWTH = 8
+FURTHER = 16  # how far past the usual limit uneven sampling is scanned for one clear tone
 
 
 class Candidate(NamedTuple):
@@ -32,9 +34,7 @@ class Candidate(NamedTuple):
 class Exploration(NamedTuple):
     candidates: list[Candidate]  # best first, in the problem's own order of parameters
     n_descents: int
-    frequency_limits: dict[
-        int, tuple[float, bool]
-    ]  # by number in the model: the last value tried, if x is even
+    frequency_limits: dict[int, tuple[float, bool]]  # by number in the model: the last value tried, if x is even
     spent_budget: bool = False
 
 
@@ -47,18 +47,20 @@ def explore(
         return
     assert isinstance(problem, CompiledProblem)
     pairing, data = Pairing(problem), reduction.sorted_rows(problem)
-    drawer, n_descents = None, 0
+    paired_hint, n_descents = pairing.to_paired(hint), 0
+    whole = problem.on(data, True, pairing.curve, pairing.box)
+    tuner = RuleDrawer(whole, rng, paired_hint, reach=FURTHER)
     for stage, (curve, rows) in enumerate(_stand_ins(pairing.curve, data, problem.n_predictors, rng)):
-        small = problem.on(rows, True, curve, pairing.box)
-        search = Search(RuleDrawer(small, rng), pairing.to_paired(hint), 2 if stage else None)
+        small = whole if rows is data else problem.on(rows, True, curve, pairing.box)
+        search = Search(RuleDrawer(small, rng, paired_hint), 2 if stage else None)
         found = search.run([pairing.to_paired(seed) for seed in seeds])
         found = [minimum for minimum in found if minimum.is_finished or minimum is found[0]][:MAX_MINIMA]
         minima = [Candidate(minimum.point, minimum.rss, minimum.count) for minimum in found]
-        limits = search.drawer.frequency_limits
         if rows is not data and minima:
-            drawer = drawer or RuleDrawer(problem.on(data, True, pairing.curve, pairing.box), rng)
-            minima = _retuned(drawer, _on_all_rows(drawer.problem, minima, small.n_rows))
-            limits = drawer.frequency_limits
+            minima = _on_all_rows(whole, minima, small.n_rows)
+        limits = search.drawer.frequency_limits
+        if minima and (rows is not data or not all(is_even for _, is_even in limits.values())):
+            minima, limits = _retuned(tuner, minima), limits | tuner.frequency_limits
         candidates = [minimum._replace(point=pairing.from_paired(minimum.point)) for minimum in minima]
         seeds = [candidate.point for candidate in candidates[:2]]
         n_descents += search.n_descents
@@ -76,7 +78,10 @@ def _on_all_rows(problem: CompiledProblem, minima: list[Candidate], n_searched: 
 
 
 def _retuned(drawer: RuleDrawer, minima: list[Candidate]) -> list[Candidate]:
-    """The periodogram of all the residuals shows tones that are too weak or too high for a sample."""
+    """The periodogram of all the residuals shows tones that were too weak for a sample, or too high.
+
+    Among so many frequencies some fit the noise, so one must gain more than noise could give.
+    """
     problem = drawer.problem
     for _ in {index for index, _ in drawer.structure.frequencies}:
         best = min(minima, key=lambda minimum: minimum.rss)
@@ -84,9 +89,11 @@ def _retuned(drawer: RuleDrawer, minima: list[Candidate]) -> list[Candidate]:
             break
         points = drawer.retuned(best.point, Guide(problem.residuals(best.point), problem.factors), 3)
         scores = score(problem.evaluator, points, problem.box)
-        if not scores.min(initial=np.inf) < best.rss * (1 - 1e-9):
+        if not scores.min(initial=np.inf) < best.rss:
             break
         run = descend(problem.evaluator, points[scores.argmin()], problem.box, 30, 1e-9, project=True)
+        if not run.rss * (1 + FREE_GAIN / max(problem.n_rows - len(run.point), 1)) < best.rss:
+            break
         minima = [Candidate(run.point, run.rss, 1), *minima]
     return minima
 
@@ -113,14 +120,15 @@ def _explore_black_box(
     calls, size = problem.calls, len(hint)
     calls.limit = calls.count + CALLS_PER_PARAMETER * size
     probes = np.ones((60, size))
-    Drawer(problem, rng).redraw(probes, np.ones(probes.shape, bool), ())
+    Drawer(problem, rng, hint).redraw(probes, np.ones(probes.shape, bool), ())
     linear = find_linear(problem, np.array([*seeds, *probes]))
     ordered = problem.with_linear(linear)
     places = [problem.numbers.index(number) for number in ordered.numbers]
-    search = Search(Drawer(ordered, rng), hint[places], None if len(linear) < size else 1)
+    search = Search(Drawer(ordered, rng, hint[places]), None if len(linear) < size else 1)
     found = search.run([seed[places] for seed in seeds])[:MAX_MINIMA]
     spent_budget, calls.limit = calls.count >= calls.limit, np.inf
     ordered.evaluator.resume()
+    ordered.stay_near(np.full((1, size), np.inf))
     candidates = [
         Candidate(most_natural(ordered, minimum.point)[np.argsort(places)], minimum.rss, minimum.count)
         for minimum in found

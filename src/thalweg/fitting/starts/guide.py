@@ -59,9 +59,7 @@ class Guide:
         scales = [1 << level for level in range(max(n // 2, 1).bit_length())]
         firsts = [np.arange(0, n - scale + 1, max(scale // 2, 1)) for scale in scales]
         width, first = np.repeat(scales, [len(part) for part in firsts]), np.concatenate(firsts)
-        edges = np.array(
-            [np.maximum(first - width, 0), first, first + width, np.minimum(first + 2 * width, n)]
-        )
+        edges = np.array([np.maximum(first - width, 0), first, first + width, np.minimum(first + 2 * width, n)])
         signal, weight = (
             np.concatenate(([0.0], np.cumsum(values)))[edges] for values in (self.signal, self.factors**2)
         )
@@ -70,9 +68,7 @@ class Guide:
         gain = (inner / inner_weight - outer / outer_weight) ** 2 / (1 / inner_weight + 1 / outer_weight)
         return first + width // 2, width / 2, np.nan_to_num(gain, posinf=0.0) ** 1.5
 
-    def cycles(
-        self, key: object, axis: np.ndarray, band: Band, count: int, rng: np.random.Generator
-    ) -> np.ndarray:
+    def cycles(self, key: object, axis: np.ndarray, band: Band, count: int, rng: np.random.Generator) -> np.ndarray:
         """Frequencies at the periodogram's peaks. `axis` runs from 0 to 1, and `key` stands for it."""
         if key not in self._peaks:
             self._peaks[key] = self.peaks(axis, band)

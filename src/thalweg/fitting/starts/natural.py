@@ -6,7 +6,7 @@ Each move is only a proposal. It is kept if the fit is as good afterwards, so no
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import product
-from math import pi, tau
+from math import pi, sqrt, tau
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from thalweg.fitting.problem import CompiledProblem, Problem
 from thalweg.fitting.starts.phases import Phase, find_phases, within_bounds
 from thalweg.fitting.starts.rules import Kind, Rule
 from thalweg.fitting.starts.structure import Structure
-from thalweg.local.descent import descend, score
+from thalweg.local.descent import descend, examine
 
 TIE = 1e-7
 
@@ -30,8 +30,29 @@ def most_natural(problem: Problem, point: np.ndarray) -> np.ndarray:
     moves.flip_signs()
     for terms in problem.curve.analysis(like_terms):
         moves.sort(terms)
-    moves.wrap_phases()
+    moves.wrap_phases(list(moves.phases))
     return form.point
+
+
+def may_have_lost_labels(curve: Curve, start: list[float], end: list[float]) -> bool:
+    """Whether a descent flipped a sign, turned a phase round or exchanged two terms. Quick where it did not."""
+    nonlinear = range(curve.n_linear, len(start))
+    for k, (first, last) in enumerate(zip(start, end, strict=True)):
+        if last < 0 < first or abs(last - first) > pi:
+            phases = curve.analysis(find_phases)
+            is_signed = (
+                k in curve.analysis(Structure).scales
+                if k in nonlinear
+                else any(p.amplitude is curve.free[k] for p in phases)
+            )
+            if (is_signed and last < 0 < first) or (
+                abs(last - first) > pi and any(p.parameter is curve.free[k] for p in phases)
+            ):
+                return True
+    if curve.n_linear < 2 or sorted(nonlinear, key=start.__getitem__) == sorted(nonlinear, key=end.__getitem__):
+        return False
+    leads = [[term[0] for term in terms] for terms in curve.analysis(like_terms)]
+    return any(sorted(lead, key=start.__getitem__) != sorted(lead, key=end.__getitem__) for lead in leads)
 
 
 def labelled_like(problem: CompiledProblem, point: np.ndarray, start: np.ndarray) -> np.ndarray:
@@ -42,6 +63,7 @@ def labelled_like(problem: CompiledProblem, point: np.ndarray, start: np.ndarray
         moves.flip_signs()
     for terms in problem.curve.analysis(like_terms):
         moves.sort(sorted(terms, key=lambda term: start[term[0]]))
+    moves.wrap_phases([index for index in moves.phases if abs(form.point[index] - start[index]) > pi])
     return form.point
 
 
@@ -53,17 +75,10 @@ def like_terms(curve: Curve) -> list[list[list[int]]]:
 
     def precedence(k: int) -> tuple[bool, bool, bool, int]:
         kind = structure.kind(k)
-        return (
-            curve.free[k] in phases,
-            kind is not Kind.POSITION,
-            kind is not Kind.FREQUENCY,
-            curve.numbers[k],
-        )
+        return (curve.free[k] in phases, kind is not Kind.POSITION, kind is not Kind.FREQUENCY, curve.numbers[k])
 
     alike = defaultdict(list)
-    for term in sorted(
-        (sorted(term, key=precedence) for term in own if term), key=lambda term: curve.numbers[term[0]]
-    ):
+    for term in sorted((sorted(term, key=precedence) for term in own if term), key=lambda term: curve.numbers[term[0]]):
         alike[tuple(map(structure.kind, term))].append(term)
     return [terms for terms in alike.values() if len(terms) > 1]
 
@@ -77,15 +92,13 @@ class _Form:
     def limit(self) -> float:
         """The largest sum of squares that still ties."""
         if self._limit is None:
-            rss = score(self.problem.evaluator, self.point[None].copy(), self.problem.box, project=False)[0]
-            self._limit = rss * (1 + TIE) + self.problem.exact_rss
+            run = descend(self.problem.evaluator, self.point, self.problem.box, 0)
+            rounding = examine(self.problem.evaluator, self.point, self.problem.box, False).rounding
+            self._limit = run.rss * (1 + TIE) + 4 * rounding * sqrt(run.rss) + self.problem.exact_rss
         return self._limit
 
     def adopt_first(
-        self,
-        proposals: Iterable[np.ndarray],
-        wanted: Callable[[np.ndarray], bool] | None = None,
-        steps: int = 0,
+        self, proposals: Iterable[np.ndarray], wanted: Callable[[np.ndarray], bool] | None = None, steps: int = 0
     ) -> bool:
         problem = self.problem
         for proposal in proposals:
@@ -104,13 +117,19 @@ class _Form:
 
     def tidy_without_graph(self) -> None:
         linear, nonlinear = [*range(self.problem.n_linear)], range(self.problem.n_linear, len(self.point))
-        for index in nonlinear:
+        phases = [
+            k
+            for k in nonlinear
+            if abs(self.point[k]) < 1e12 and self.adopt_first([self.changed({k: self.point[k] + tau})])
+        ]
+        signed = [k for k in nonlinear if k not in phases]
+        for index in signed:
             if (value := self.point[index]) < 0:
                 partners = [{k: -self.point[k]} for k in nonlinear if k != index and len(nonlinear) <= 8]
-                self.adopt_first(self.changed({index: -value} | other) for other in [{}, *partners])
-        for index in nonlinear:
-            if pi < abs(value := self.point[index]) < 1e12:
-                self.adopt_first([self.changed({index: _wrapped(value, tau)})])
+                flips = (self.changed({index: -value} | other) for other in [{}, *partners])
+                self.adopt_first(flips, self.has_fewer_negative(signed))
+        for index in phases:
+            self.adopt_first([self.changed({index: _wrapped(self.point[index], tau)})])
             if (self.point[linear] < 0).any():
                 turned = self.changed({index: _wrapped(self.point[index] + pi, tau)})
                 self.adopt_first([turned], self.has_fewer_negative(linear))
@@ -124,9 +143,7 @@ class _Moves:
     def __init__(self, problem: CompiledProblem, form: _Form) -> None:
         self.problem, self.form = problem, form
         self.structure = problem.curve.analysis(Structure)
-        self.phases = {
-            problem.curve.index_of[phase.parameter]: phase for phase in problem.curve.analysis(find_phases)
-        }
+        self.phases = {problem.curve.index_of[phase.parameter]: phase for phase in problem.curve.analysis(find_phases)}
 
     def lower_aliases(self) -> None:
         for index, rule in self.structure.frequencies:
@@ -158,9 +175,7 @@ class _Moves:
         problem, proposal = self.problem, proposal.copy()
         for index, phase in self.phases.items():
             if phase.wave.parameters & problem.curve.free[moved].parameters:
-                old, new = (
-                    problem.evaluate(phase.wave.args[0], point, 0) for point in (self.form.point, proposal)
-                )
+                old, new = (problem.evaluate(phase.wave.args[0], point, 0) for point in (self.form.point, proposal))
                 proposal[index] += (sign * old + shift - new) / problem.evaluate(phase.slope, proposal)
                 proposal[index] = self._in_one_turn(proposal, index, phase)
         return proposal
@@ -217,9 +232,9 @@ class _Moves:
                     steps=8,
                 )
 
-    def wrap_phases(self) -> None:
-        for index, phase in self.phases.items():
-            if (value := self._in_one_turn(self.form.point, index, phase)) != self.form.point[index]:
+    def wrap_phases(self, indices: list[int]) -> None:
+        for index in indices:
+            if (value := self._in_one_turn(self.form.point, index, self.phases[index])) != self.form.point[index]:
                 self.form.adopt_first([self.form.changed({index: value})])
 
     def _in_one_turn(self, point: np.ndarray, index: int, phase: Phase) -> float:
@@ -230,9 +245,7 @@ class _Moves:
         if phase.slope.parameters:
             centre = point[index] - problem.evaluate(phase.wave.args[0], point, problem.order[0]) / slope
         value = (
-            point[index]
-            if abs(point[index] - centre) <= turn / 2
-            else centre + _wrapped(point[index] - centre, turn)
+            point[index] if abs(point[index] - centre) <= turn / 2 else centre + _wrapped(point[index] - centre, turn)
         )
         return within_bounds(value, turn, *problem.box[:, index])
 

@@ -20,9 +20,7 @@ class Phase(NamedTuple):
 
 
 def find_phases(curve: Curve) -> list[Phase]:
-    waves = [
-        node for node in beneath([curve.model]) if node.operation in ("sin", "cos") and node.shape != SCALAR
-    ]
+    waves = [node for node in beneath([curve.model]) if node.operation in ("sin", "cos") and node.shape != SCALAR]
     if not waves:
         return []
     outside = rewrite([curve.model], dict.fromkeys(waves, curve.model.graph.column(0)))[0].parameters
@@ -66,9 +64,7 @@ def _paired_curve(curve: Curve, pairs: tuple[Phase, ...]) -> Curve:
         assert pair.amplitude is not None
         bare = rewrite([pair.wave.args[0]], {pair.parameter: graph.constant(0)})[0]
         quadrature = bare.apply("cos") if pair.wave.operation == "sin" else -bare.apply("sin")
-        replacements[pair.wave] = (
-            pair.amplitude * bare.apply(pair.wave.operation) + pair.parameter * quadrature
-        )
+        replacements[pair.wave] = pair.amplitude * bare.apply(pair.wave.operation) + pair.parameter * quadrature
         replacements[pair.amplitude] = graph.constant(1)
     model = rewrite([curve.model], replacements)[0]
     return Curve(model, curve.free, curve.n_givens, curve.n_columns, curve.weighted, curve.derived)
@@ -95,9 +91,7 @@ class Pairing:
         amplitude, angle = self.problem.box[:, self._indices(phase, self.problem.curve)].T
         # A rounded 3.14 for pi still counts as a whole turn.
         whole_turn = (
-            (angle[1] - angle[0]) * abs(phase.slope.constant or 0) >= 0.99 * tau
-            if np.isfinite(angle).all()
-            else True
+            (angle[1] - angle[0]) * abs(phase.slope.constant or 0) >= 0.99 * tau if np.isfinite(angle).all() else True
         )
         return bool(whole_turn and amplitude[0] <= 0 and amplitude[1] == np.inf)
 

@@ -10,9 +10,7 @@ def sorted_rows(problem: CompiledProblem) -> np.ndarray:
     data, predictors = problem.data, problem.predictors
     if len(predictors) == 1 and (predictors[0, 1:] > predictors[0, :-1]).all():
         return data
-    return data.take(
-        np.lexsort((data[0], *predictors[::-1])) if data.shape[1] < 10**5 else problem.order, axis=1
-    )
+    return data.take(np.lexsort((data[0], *predictors[::-1])) if data.shape[1] < 10**5 else problem.order, axis=1)
 
 
 def spread_rows(n_rows: int, count: int) -> np.ndarray:
@@ -27,18 +25,17 @@ def sampled(data: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray
 
 
 def binned(data: np.ndarray, weighted: bool, size: int) -> np.ndarray:
-    """Means over about `size` bins, which are narrow where y changes fast. Row 1 becomes their weights."""
-    weights = np.square(data[1] / data[1].max()) if weighted else np.ones(data.shape[1])
-    firsts = _bin_edges(data[0], weights, size)
+    """Means over about `size` bins, which are narrow where y bends. Row 1 becomes their weights."""
+    weights = np.square(data[1] / data[1].max()) if weighted else np.broadcast_to(1.0, data.shape[1])
+    firsts = _bin_edges(data[0] * weights if weighted else data[0], weights, size)
     totals = np.add.reduceat(weights, firsts)
     rows = [np.add.reduceat(row * weights if weighted else row, firsts) / totals for row in data]
     return np.array([rows[0], np.sqrt(totals) * (data[1].max() if weighted else 1.0), *rows[1 + weighted :]])
 
 
-def _bin_edges(y: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+def _bin_edges(sums: np.ndarray, totals: np.ndarray, size: int) -> np.ndarray:
     """Even bins, cut further wherever splitting a stretch in half would explain the most (Haar's wavelets)."""
-    n, wanted = len(y), size // 8
-    sums, totals, width = (y - y.mean()) * weights, weights, 1
+    n, wanted, width = len(sums), size // 8, 1
     gains, cuts = [], []
     while width < n // size * 2:
         pairs = len(sums) // 2

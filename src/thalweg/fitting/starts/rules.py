@@ -54,9 +54,7 @@ def paths_to(output: Node, parameter: Node) -> Iterator[Path]:
         while pending and pending[-1][0] is not parameter:
             node, above = pending.pop()
             below = [
-                (arg, (node, k, above))
-                for k, arg in enumerate(node.args)
-                if arg.parameters & parameter.parameters
+                (arg, (node, k, above)) for k, arg in enumerate(node.args) if arg.parameters & parameter.parameters
             ]
             pending += reversed(below)
         if not pending:
@@ -109,9 +107,7 @@ class _Climb:
         self.term = applied(self.term)
         if self.varies:
             self.unit_term = applied(self.unit_term)
-        self.is_scale &= name in (*_PRODUCTS, "negative", "sqrt", "absolute") or (
-            name == "power" and not side
-        )
+        self.is_scale &= name in (*_PRODUCTS, "negative", "sqrt", "absolute") or (name == "power" and not side)
 
     def rule(self, kind: Kind, reference: Node | None = None, breaks: bool = False) -> Rule:
         goal = self.graph.column(GOAL)
@@ -190,9 +186,7 @@ def _position(climb: _Climb, cancelling: Node, above: Path) -> Rule:
         if role is Role.EDGE or (name == "divide" and side):
             return climb.rule(Kind.EDGE, cancelling)
         if role is not Role.ARITHMETIC:
-            is_direct = all(
-                n.operation not in _SUMS or n is above[0][0] for n, _ in above[: above.index((node, side))]
-            )
+            is_direct = all(n.operation not in _SUMS or n is above[0][0] for n, _ in above[: above.index((node, side))])
             return climb.rule(Kind.POSITION, cancelling, is_direct and role in (Role.KINK, Role.JUMP))
     return climb.rule(Kind.POSITION, cancelling)
 

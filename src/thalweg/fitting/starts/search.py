@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from thalweg.fitting.pattern import PATTERN_LIMIT, pattern_along
+from thalweg.fitting.black_box import BlackBoxProblem
+from thalweg.fitting.pattern import PATTERN_LIMIT, beats_a_constant, pattern_along
 from thalweg.fitting.problem import CompiledProblem
 from thalweg.fitting.starts.breakpoints import has_breaks, slide
 from thalweg.fitting.starts.catalogue import SAME_RSS, Catalogue, Found
@@ -21,9 +22,9 @@ MAX_BARREN_SEARCHES = 4
 class Search:
     """A series of independent searches, each a round of fresh starts and then rounds of redrawing."""
 
-    def __init__(self, drawer: Drawer, hint: np.ndarray, max_searches: int | None = None) -> None:
+    def __init__(self, drawer: Drawer, max_searches: int | None = None) -> None:
         self.drawer, self.problem, self.rng = drawer, drawer.problem, drawer.rng
-        self.hint = hint
+        self.hint = drawer.hint
         self.catalogue = Catalogue(self.problem)
         self.size = size = len(drawer.nonlinear)
         self.is_compiled = isinstance(self.problem, CompiledProblem)
@@ -33,9 +34,8 @@ class Search:
         self.is_struggling = False
         self.n_searches = self.n_descents = 0
         factors, y = self.problem.factors, self.problem.data[0]
-        self.data_guide = self._guide(
-            (y - np.average(y, weights=np.square(factors / factors.max()))) * factors
-        )
+        deviations = (y - np.average(y, weights=np.square(factors / factors.max()))) * factors
+        self.data_guide, self._scatter = self._guide(deviations), float(np.square(deviations).sum())
         self._last_guide: tuple[Found | None, Guide] = (None, self.data_guide)
 
     def run(self, seeds: Sequence[np.ndarray] = ()) -> list[Found]:
@@ -57,19 +57,22 @@ class Search:
 
     def _is_settled(self) -> bool:
         if not self.catalogue.minima:
+            self.drawer.grow_bolder()
             return self.n_searches >= MAX_BARREN_SEARCHES
         best = self.catalogue.best_of(self.catalogue.minima)
-        self.problem.clock.news = (
-            f"searching: {self.n_descents:,} descents, lowest sum of squares {best.rss:.6g}"
-        )
+        self.problem.clock.news = f"searching: {self.n_descents:,} descents, lowest sum of squares {best.rss:.6g}"
         if best.rss <= self.problem.exact_rss:
             return True
+        pattern = pattern_along(self.problem, self.problem.residuals(best.point))
+        is_clear = beats_a_constant(best.rss, self._scatter, self.problem.n_rows, len(self.hint))
+        if not is_clear or (pattern > PATTERN_LIMIT and self.n_searches > 2):
+            self.drawer.grow_bolder()
         rivals = sum(found.wins > 0 for found in self.catalogue.minima) - 1
         needed = 2 + min(rivals, 2) + (not self.is_compiled)
         if best.wins < needed:
             return False
         is_doubtful = not best.is_finished or self.catalogue.rank(best) > best.rss
-        is_doubtful |= pattern_along(self.problem, self.problem.residuals(best.point)) > PATTERN_LIMIT - 1
+        is_doubtful |= pattern > PATTERN_LIMIT - 1
         self.is_struggling |= is_doubtful and (rivals > 0 or self.size > 2)
         return best.wins >= needed + 3 + 2 * rivals or not is_doubtful
 
@@ -139,13 +142,11 @@ class Search:
     def _round(self, points: np.ndarray, seeds: Sequence[np.ndarray] = ()) -> Found | None:
         """Each runner starts from the best of its own draws."""
         problem = self.problem
-        scores = score(problem.evaluator, points.reshape(-1, points.shape[2]), problem.box).reshape(
-            points.shape[:2]
-        )
+        if isinstance(problem, BlackBoxProblem):
+            problem.stay_near(np.vstack((*points, *seeds)))
+        scores = score(problem.evaluator, points.reshape(-1, points.shape[2]), problem.box).reshape(points.shape[:2])
         alive = np.flatnonzero(scores.min(axis=1) < np.inf)
-        runners = np.array([*seeds, *points[alive, scores.argmin(axis=1)[alive]]]).reshape(
-            -1, points.shape[2]
-        )
+        runners = np.array([*seeds, *points[alive, scores.argmin(axis=1)[alive]]]).reshape(-1, points.shape[2])
         rss = np.concatenate((np.full(len(seeds), np.inf), scores.min(axis=1)[alive]))
         unfinished = self._run_heats(runners, rss)
         found = self._record(runners, rss, unfinished)
@@ -175,10 +176,7 @@ class Search:
         while waiting and len(found) < KEPT_FROM_A_ROUND:
             first = waiting[0]
             point, lowest = runners[first], float(rss[first])
-            waiting, count = (
-                [runner for runner in waiting if rss[runner] > lowest * (1 + SAME_RSS)],
-                len(waiting),
-            )
+            waiting, count = ([runner for runner in waiting if rss[runner] > lowest * (1 + SAME_RSS)], len(waiting))
             if has_breaks(self.problem) and len(found) < 2:
                 point, lowest, _ = slide(self.problem, point, lowest, TOLERANCE)
             found.append(self.catalogue.add(point, lowest, not unfinished[first], count - len(waiting)))

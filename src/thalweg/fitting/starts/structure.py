@@ -33,36 +33,28 @@ class Structure:
         return self.rules[index][0].kind if self.rules[index] else None
 
     def _put_in_order(self, curve: Curve) -> None:
-        paths = {
-            parameter: list(paths_to(curve.model, parameter)) for parameter in curve.free[curve.n_linear :]
-        }
+        paths = {parameter: list(paths_to(curve.model, parameter)) for parameter in curve.free[curve.n_linear :]}
         known = placed = 0
 
         def rules_of(parameter: Node) -> list[Rule]:
             sites = [rule for path in paths[parameter] for rule in site_rules(path, parameter, known, placed)]
             whole = [rule for path in paths[parameter] for rule in response_rules(path, parameter, known)]
-            distinct = {
-                (rule.kind, rule.solution, rule.reference, rule.breaks): rule for rule in sites + whole[:1]
-            }
+            distinct = {(rule.kind, rule.solution, rule.reference, rule.breaks): rule for rule in sites + whole[:1]}
             return sorted(distinct.values(), key=_weakness)
 
         while paths:
             options = {parameter: rules_of(parameter) for parameter in paths}
             best = min(_weakness(rules[0]) if rules else 9 for rules in options.values())
-            ready = [
-                parameter
-                for parameter, rules in options.items()
-                if (_weakness(rules[0]) if rules else 9) == best
-            ]
+            ready = [parameter for parameter, rules in options.items() if (_weakness(rules[0]) if rules else 9) == best]
             # Those that share a sum must see each other, so only the unrelated are drawn in one sweep.
             related = 0
             for parameter in ready:
                 if parameter.parameters & related:
                     continue
                 rules = rules_of(parameter)
-                self.rules[curve.index_of[parameter]] = [
-                    rule for rule in rules if _weakness(rule) <= best + 3
-                ][:MAX_RULES]
+                self.rules[curve.index_of[parameter]] = [rule for rule in rules if _weakness(rule) <= best + 3][
+                    :MAX_RULES
+                ]
                 known |= parameter.parameters
                 placed |= parameter.parameters if rules and rules[0].kind is Kind.POSITION else 0
                 related |= _neighbours(paths.pop(parameter))
