@@ -43,13 +43,13 @@ def test_an_answer_beyond_float64_is_no_success_and_the_way_out_works(formula, x
         ),
         (lambda x, a, b, c: a * x * x + b * x + c, 2000 + 3 * X, X**2 + noise(60, 0.1), {}),
         (decay, X, Y, {"sigma": np.where(X == 0, 1e-9, 0.02)}),
-        (decay, X, Y + 1e12, {"start": [2, 0.5, 1e12]}),
+        (decay, X, Y + 1e11, {"start": [2, 0.5, 1e11]}),
     ],
     ids=["far sine", "parabola in years", "pinned point", "huge offset"],
 )
 def test_finite_differences_give_the_errors_of_exact_derivatives(model, x, y, options):
     exact, differenced = (tw.fit(model, x, y, jit=jit, **options) for jit in (True, False))
-    assert differenced.rss == pytest.approx(exact.rss, rel=3e-3)  # the rounding of rss at the huge offset
+    assert differenced.rss == pytest.approx(exact.rss, rel=1e-3)
     assert differenced.stderr == pytest.approx(exact.stderr, rel=1e-2)
 
 

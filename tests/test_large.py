@@ -1,10 +1,11 @@
 """Large data: the search keeps fine detail, the last digits come from all rows, and memory stays small."""
 
+import gc
 import tracemalloc
 
 import numpy as np
 import pytest
-from support import PEAK, PEAK_TRUTH, WAVE, noise, peak, sample, scipy_fit, wave
+from support import PEAK, PEAK_TRUTH, WAVE, decay, noise, peak, sample, scipy_fit, wave
 
 import thalweg as tw
 
@@ -60,3 +61,18 @@ def test_a_million_points_take_at_most_three_times_their_memory(model, start):
         tracemalloc.stop()
     assert result.params == pytest.approx(PEAK_TRUTH, rel=1e-3)
     assert most / (x.nbytes + y.nbytes) <= 3
+
+
+@pytest.mark.parametrize("options", [{"start": [2, 1, 1]}, {}, {"start": [2, 1, 1], "jit": False}])
+def test_a_dropped_result_frees_its_data_without_the_collector(options):
+    x = np.linspace(0, 10, 200_000)
+    y = decay(x, 3, 0.7, 0.5) + noise(x.size, 0.05)
+    tw.fit(decay, x, y, **options)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        tw.fit(decay, x, y, **options)
+        assert tracemalloc.get_traced_memory()[0] < x.nbytes / 4
+    finally:
+        tracemalloc.stop()
+        gc.enable()

@@ -118,7 +118,8 @@ class Evaluator:
         next(server)
         self._callback = _HOOK(server.send)
         work = self.program.work_per_row * (self.data.shape[1] + 50)
-        self.state["hook"] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        # Not by ctypes.cast, whose reference cycle would keep the data alive until the next collection.
+        self.state["hook"] = ctypes.c_ssize_t.from_address(ctypes.addressof(self._callback)).value
         self.state["hook_interval"] = 1 if fills_data else 1 + int(_WORK_BETWEEN_HOOKS / work)
 
     def raise_any_error(self) -> None:

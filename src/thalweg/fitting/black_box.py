@@ -26,6 +26,7 @@ class Calls:
     function: Callable[[Sequence[float]], np.ndarray]
     values: list[float]  # holds the fixed parameters
     n_rows: int
+    clock: Clock
     count: int = 0
     limit: float = math.inf
     any_returned: bool = False
@@ -44,6 +45,9 @@ class Calls:
         self.any_returned = True
         return curve
 
+    def check(self) -> Status | None:
+        return Status.MAX_EVALS if self.count >= self.limit else self.clock.check()
+
     def raise_if_all_failed(self) -> None:
         """Then the fault is in the function, and not in the points that were tried."""
         if self.first_failure is not None and not self.any_returned:
@@ -57,11 +61,10 @@ class BlackBoxProblem(Problem):
         observations: Observations,
         numbers: list[int],
         box: np.ndarray,
-        clock: Clock,
         n_linear: int = 0,
     ) -> None:
         self.calls, self.observations, self.numbers, self.box = calls, observations, numbers, box
-        self.clock, self.n_linear = clock, n_linear
+        self.clock, self.n_linear = calls.clock, n_linear
         self.data, self.weighted = observations.data, bool(observations.weighting)
         self.n_predictors, self.is_ordered = observations.n_predictors, observations.is_ordered
         self.response_norm = observations.response_norm
@@ -91,7 +94,7 @@ class BlackBoxProblem(Problem):
         """The same problem, with these of its variables known to be linear and so placed first."""
         order = [*linear, *(k for k in range(len(self.numbers)) if k not in linear)]
         numbers, box = [self.numbers[k] for k in order], self.box.take(order, axis=1)
-        return BlackBoxProblem(self.calls, self.observations, numbers, box, self.clock, len(linear))
+        return BlackBoxProblem(self.calls, self.observations, numbers, box, len(linear))
 
 
 class _Sampler:
@@ -103,21 +106,18 @@ class _Sampler:
     def __init__(self, problem: BlackBoxProblem) -> None:
         calls, numbers = problem.calls, problem.numbers
         factors = problem.factors if problem.weighted else None
-        self.calls, self.clock, self.n_linear = calls, problem.clock, problem.n_linear
+        self.calls, self.n_linear = calls, problem.n_linear
         self.y = problem.data[0] if factors is None else problem.data[0] * factors
         self.curve_at = lambda point: calls(numbers, point) if factors is None else calls(numbers, point) * factors
         self.columns = np.zeros((len(numbers) + 1, problem.n_rows))
         # The median keeps one point of huge weight from setting the scale.
         deviations = np.abs(problem.data[0] - np.median(problem.data[0])) * problem.factors
         variation = min(length(deviations), 1e4 * float(np.median(deviations)) or math.inf)
-        self.differences = Differences(self.curve_at, problem.box, variation, self.check)
+        self.differences = Differences(self.curve_at, problem.box, variation, calls.check)
         self.largest: np.ndarray | float = math.inf
 
-    def check(self) -> Status | None:
-        return Status.MAX_EVALS if self.calls.count >= self.calls.limit else self.clock.check()
-
     def fill(self, request: int) -> Status | None:
-        if (status := self.check()) is not None:
+        if (status := self.calls.check()) is not None:
             return status
         point = self.point.copy()
         if (np.abs(point[self.n_linear :]) > self.largest).any():

@@ -49,7 +49,7 @@ def insensitive_parameters(
     here, insensitive = problem.residuals(run.point), []
     for index in suspects:
         # One that is merely close to zero has the effect that its derivative predicts.
-        step = 1e3 * negligible / lengths[index]
+        step = 10 * negligible / lengths[index]
         moved = run.point.copy()
         moved[index] += step if moved[index] + step <= problem.box[1, index] else -step
         if (

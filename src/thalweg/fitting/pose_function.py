@@ -20,7 +20,8 @@ from thalweg.fitting.starts.reduction import spread_rows
 from thalweg.fitting.statistics import UNWEIGHTED
 from thalweg.fitting.tables import Table, as_floats, is_table
 
-CHECKED_ROWS = 8192  # a function that is proved pointwise is compared with its trace at no more than these
+LARGE = 16_384  # rows
+CHECKED_ROWS = 2048  # of large data, at which a function that is proved pointwise is compared with its trace
 AGREEMENT = 1e-10  # between a trace and its function, relative to the length of y
 
 
@@ -98,7 +99,7 @@ class FunctionPoser:
 
     def verify_before_search(self, posed: PosedCurve) -> None:
         """So that no long run is spent on a wrong trace. On large data this would cost more than it saves."""
-        if posed.observations.n_rows <= CHECKED_ROWS:
+        if posed.observations.n_rows <= LARGE:
             point = np.nan_to_num(posed.start, nan=1.0).clip(*posed.box)
             self.verify(posed, point, posed.evaluator.residuals(point), 0.0)
 
@@ -107,7 +108,7 @@ class FunctionPoser:
         observations, data = posed.observations, posed.observations.data
         values = self.parameters.with_fixed(posed.numbers, list(point), np.float64)
         try:
-            if self.is_pointwise and observations.n_rows > CHECKED_ROWS:
+            if self.is_pointwise and observations.n_rows > LARGE:
                 rows = spread_rows(observations.n_rows, CHECKED_ROWS)
                 data, residuals, x = (data.take(rows, axis=1), residuals[rows], observations.predictors[0, rows])
                 curve = as_rows(self.model.function(x, *values), x)
@@ -130,8 +131,9 @@ class FunctionPoser:
             lambda values: self._call(values, observations).copy(),
             parameters.with_fixed((), (), np.float64),
             observations.n_rows,
+            clock,
         )
-        return posed, BlackBoxProblem(calls, observations, numbers, posed.box, clock)
+        return posed, BlackBoxProblem(calls, observations, numbers, posed.box)
 
     def _call(self, values: Sequence[float], observations: Observations) -> np.ndarray:
         curve = as_rows(self.model.function(private_copy(self.argument), *values), self.y)
