@@ -316,7 +316,7 @@ def broyden_tridiagonal(x):
     return (3 - 2 * x) * x - before - 2 * after + 1
 
 
-@_problem([-1] * SIZE, (0, 3.05728))
+@_problem([-1] * SIZE, (0, 2.68022, 3.05728))
 def broyden_banded(x):
     i = _indices(len(x))
     band = (i - 5 <= i.T) & (i + 1 >= i.T) & (i != i.T)
