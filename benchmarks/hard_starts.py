@@ -11,7 +11,7 @@ import cases
 import numpy as np
 from harness import data_parser, print_table, share
 
-from thalweg.fitting.clock import Clock
+from thalweg.engine.clock import Clock
 from thalweg.fitting.pose_formula import pose_formula
 from thalweg.fitting.posing import Request
 from thalweg.local.descent import descend

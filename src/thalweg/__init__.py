@@ -6,23 +6,45 @@ from typing import TYPE_CHECKING, Any
 from thalweg.errors import FitWarning, FormulaError, InputError, TraceError
 
 if TYPE_CHECKING:
+    from thalweg import plot
     from thalweg.engine.status import Status
     from thalweg.fitting.fit import fit
     from thalweg.fitting.result import FitResult
-    from thalweg.local.settings import LevenbergMarquardt
+    from thalweg.local.settings import (
+        BFGS,
+        LBFGS,
+        ConjugateGradient,
+        GradientDescent,
+        LevenbergMarquardt,
+        NelderMead,
+        Newton,
+    )
+    from thalweg.minimizing.jit import jit
+    from thalweg.minimizing.least_squares import least_squares
+    from thalweg.minimizing.minimize import minimize
+    from thalweg.minimizing.result import MinimizeResult
 
-__all__ = ["FitResult", "FitWarning", "FormulaError", "InputError", "LevenbergMarquardt", "Status", "TraceError", "fit"]
+__all__ = [
+    "BFGS", "LBFGS", "ConjugateGradient", "FitResult", "FitWarning", "FormulaError", "GradientDescent", "InputError",
+    "LevenbergMarquardt", "MinimizeResult", "NelderMead", "Newton", "Status", "TraceError", "fit", "jit",
+    "least_squares", "minimize", "plot",
+]  # fmt: skip
 
 # Loaded on first use, so that importing the package costs neither Numba nor pandas.
+_METHODS = ("BFGS", "LBFGS", "ConjugateGradient", "GradientDescent", "LevenbergMarquardt", "NelderMead", "Newton")
 _HOMES = {
+    **dict.fromkeys(_METHODS, "thalweg.local.settings"),
+    **{name: f"thalweg.minimizing.{name}" for name in ("jit", "least_squares", "minimize")},
     "FitResult": "thalweg.fitting.result",
-    "LevenbergMarquardt": "thalweg.local.settings",
+    "MinimizeResult": "thalweg.minimizing.result",
     "Status": "thalweg.engine.status",
     "fit": "thalweg.fitting.fit",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("thalweg.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'thalweg' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(_HOMES[name]), name)

@@ -20,6 +20,13 @@ def dot(first: int, second: int, count: int) -> float:
     return total
 
 
+@summing
+def add_multiple(target: int, factor: float, source: int, count: int) -> None:
+    out, values = floats_at(target), floats_at(source)
+    for i in range(count):
+        out[i] += factor * values[i]
+
+
 @kernel
 def place(matrix: np.ndarray, column: int, row: int) -> int:
     return address_of(matrix) + (column * matrix.shape[1] + row) * WORD

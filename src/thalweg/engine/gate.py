@@ -9,12 +9,13 @@ from thalweg.engine.compiling import INTEGER, MATRIX, VECTOR, entry, kernel
 from thalweg.engine.dense import copy
 from thalweg.engine.memory import WORD, address_of, call_routine
 from thalweg.engine.state import STATE_WORDS, VALUE, factor_of, state_of, take
+from thalweg.engine.status import TARGET
 from thalweg.expr.tape import BLOCK, REGISTER
 
 
 @kernel
 def evaluate(state: Any, point: np.ndarray, request: int, ceiling: float) -> float:
-    """The sum of squares, or infinity if it is not finite or the run has been stopped."""
+    """The objective's value, or infinity if it is not finite or the run has been stopped."""
     copy(state.memory, address_of(point), state.n_free)
     state.request, state.ceiling = request, ceiling
     state.evaluations += 1
@@ -22,8 +23,21 @@ def evaluate(state: Any, point: np.ndarray, request: int, ceiling: float) -> flo
         call_routine(state.hook, request)
     if state.stop:
         return math.inf
-    call_routine(state.routine, address_of(state))
-    return state.rss if state.rss < math.inf else math.inf
+    if state.routine:
+        call_routine(state.routine, address_of(state))
+    return state.value if state.value < math.inf else math.inf
+
+
+@kernel
+def report(state: Any, point: np.ndarray, value: float) -> None:
+    """Counts an iteration that has ended at this point, and shows it to any history or callback."""
+    state.iterations += 1
+    if state.reporter:
+        copy(state.memory, address_of(point), state.n_free)
+        state.value = value
+        call_routine(state.reporter, state.iterations)
+    if value <= state.target and not state.stop:
+        state.stop = TARGET
 
 
 def workspace_size(memory_size: int, n_free: int) -> int:
@@ -51,11 +65,8 @@ def write_residuals(workspace: np.ndarray, point: np.ndarray, out: np.ndarray, f
     state = state_of(workspace)
     copy(state.memory, address_of(point), state.n_free)
     state.request, state.residuals = VALUE, address_of(out)
-    state.first_block, state.block_step, state.end_row = (
-        first_block,
-        1,
-        min((first_block + n_blocks) * BLOCK, state.n_rows),
-    )
+    state.first_block, state.block_step = first_block, 1
+    state.end_row = min((first_block + n_blocks) * BLOCK, state.n_rows)
     call_routine(state.routine, address_of(state))
     state.residuals, state.first_block, state.end_row = 0, 0, state.n_rows
 

@@ -12,12 +12,15 @@ from thalweg.engine.ufunc_loops import inner_loop
 from thalweg.expr.operations import OPERATIONS, special
 from thalweg.expr.tape import Instruction, Opcode
 
-# A row: opcode, target, four operands (the inputs and then the target again), a ufunc's loop and its data.
-ROW = 8
+# A row: opcode, target, four operands (the inputs and then the target again), a ufunc's loop and its data
+# (or the address of a table), and the length.
+ROW = 9
+LENGTH = 8
 _MAY_BORROW = (Opcode.UFUNC, Opcode.LOG, Opcode.POWER, Opcode.SIN, Opcode.COS)
 
 
 def assemble(instructions: Sequence[Instruction]) -> np.ndarray:
+    """The rows point into the instructions' tables, so those must be kept."""
     rows = []
     for instruction in instructions:
         loop = (0, 0)
@@ -25,8 +28,10 @@ def assemble(instructions: Sequence[Instruction]) -> np.ndarray:
             loop = inner_loop(OPERATIONS[instruction.operation].function)
         elif instruction.opcode == Opcode.FADDEEVA_IMAG:
             loop = inner_loop(special("wofz"), "D")
+        elif instruction.table:
+            loop = (np.frombuffer(instruction.table, np.uint8).ctypes.data, 0)
         operands = (*instruction.operands, *[instruction.target] * 4)[:4]
-        rows.append((instruction.opcode, instruction.target, *operands, *loop))
+        rows.append((instruction.opcode, instruction.target, *operands, *loop, instruction.length))
     return np.array(rows, np.int64).reshape(-1, ROW)
 
 

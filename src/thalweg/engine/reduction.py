@@ -24,8 +24,8 @@ def reduce_data(address: int) -> None:
     run(state, state.setup, state.setup_length, ZERO, ONE, min(BLOCK, state.n_rows))
     by_qr = state.needs_qr & state.request != 0
     while True:
-        state.rss = _sweep(state, factor, width, by_qr)
-        if width == 0 or not math.isfinite(state.rss):
+        state.value = _sweep(state, factor, width, by_qr)
+        if width == 0 or not math.isfinite(state.value):
             return
         if by_qr:
             break

@@ -8,9 +8,12 @@ import numpy as np
 from thalweg.engine.compiling import kernel, returns_view, unspecialized
 from thalweg.engine.memory import WORD, address_of, floats_at, integers_at, viewer
 
-# What an evaluation gives: the sum of squares alone, or also the triangular factor of [J r] with the
+# What an evaluation of squares gives: their sum alone, or also the triangular factor of [J r] with the
 # columns of the linear parameters, or with all columns.
 VALUE, LINEAR, FULL = map(unspecialized, range(3))
+# What one of a general objective gives besides its value: the gradient, the Hessian's product with the
+# vector that follows the point in memory, or the whole Hessian.
+GRADIENT, PRODUCT, HESSIAN = map(unspecialized, range(1, 4))
 
 _INTEGERS = (
     # The program
@@ -23,13 +26,19 @@ _INTEGERS = (
     # One evaluation
     "request", "residuals", "needs_qr",
     # Control
-    "evaluations", "stop", "hook", "hook_interval",
+    "evaluations", "stop", "hook", "hook_interval", "reporter", "iterations",
+    # A run of a general minimizer
+    "slopes", "curvatures", "has_bounds", "is_central", "is_single", "is_saddle",
+    "n_values", "n_gradients", "max_values", "max_iter",
 )  # fmt: skip
 _FLOATS = (
-    "rss",
+    "value",
     "ceiling",  # above this sum of squares the caller has no use for the factor
     "response_norm",
     "derivative_error",  # relative; columns closer than this to the others' span count as dependent
+    "target",
+    "best_value",
+    "point_value",
 )
 STATE = np.dtype([(name, np.int64) for name in _INTEGERS] + [(name, np.float64) for name in _FLOATS])
 STATE_WORDS = len(_INTEGERS) + len(_FLOATS)

@@ -4,23 +4,28 @@ from enum import StrEnum
 
 
 class Status(StrEnum):
-    """Only `converged` is a success. Each member equals its own text: `r.status == "converged"`."""
+    """`converged` and `target` are successes. Each member equals its own text: `r.status == "converged"`."""
 
     CONVERGED = "converged"  # at a minimum that was checked
+    TARGET = "target"
     STALLED = "stalled"  # no step helps, yet the point has not been shown to be a minimum
     MAX_ITER = "max_iter"
     MAX_EVALS = "max_evals"
     MAX_TIME = "max_time"
+    STOPPED = "stopped"  # by the callback
     NON_FINITE = "non_finite"  # no finite value was seen
-    DEAD_START = "dead_start"  # the objective does not respond to some variables
+    DEAD_START = "dead_start"  # the objective does not respond to the variables
     SADDLE = "saddle"
-    DIVERGED = "diverged"  # the objective keeps falling as variables run away
+    OSCILLATING = "oscillating"
+    DIVERGED = "diverged"  # the variables run away
+    WRONG_GRADIENT = "wrong_gradient"
     PRECISION_LOST = "precision_lost"  # float64 cannot hold or resolve the answer
     INTERRUPTED = "interrupted"  # by an exception, which is then raised
 
 
 # Compiled code knows a status by its place in this tuple.
 STATUSES = tuple(Status)
-CONVERGED, STALLED, MAX_ITER, NON_FINITE = map(
-    STATUSES.index, (Status.CONVERGED, Status.STALLED, Status.MAX_ITER, Status.NON_FINITE)
+CONVERGED, TARGET, STALLED, MAX_ITER, MAX_EVALS = range(5)
+NON_FINITE, DEAD_START, OSCILLATING, DIVERGED, WRONG_GRADIENT = map(
+    STATUSES.index, (Status.NON_FINITE, Status.DEAD_START, Status.OSCILLATING, Status.DIVERGED, Status.WRONG_GRADIENT)
 )

@@ -1,24 +1,54 @@
 """Exact derivatives as further nodes, and the parameters in which a model is linear."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from thalweg.expr.graph import SCALAR, Node, beneath
+from thalweg.expr import arrays
+from thalweg.expr.graph import POINTS, SCALAR, Node, beneath
 from thalweg.expr.operations import OPERATIONS, Role
 
 
-def derivatives(output: Node, parameters: Sequence[Node]) -> list[Node]:
-    """The derivative of each element of `output` in each parameter, all from one reverse sweep."""
+def derivatives(output: Node, parameters: Sequence[Node], seed: Node | None = None) -> list[Node]:
+    """The derivative of `output` in each parameter, all from one reverse sweep.
+
+    Each of a curve's points keeps its own derivative. An array's elements are added up, weighted by `seed`.
+    """
     graph = output.graph
-    adjoints = {output: graph.constant(1)}
+    adjoints = {output: seed or graph.constant(1)}
+    pieces: dict[Node, list[tuple[Node, arrays.Index]]] = defaultdict(list)
+
+    def add(node: Node, term: Node) -> None:
+        adjoints[node] = adjoints[node] + term if node in adjoints else term
+
     for node in reversed(beneath([output])):
+        if node in pieces:
+            add(node, arrays.assemble(pieces[node], arrays.size_of(node)))
         if node not in adjoints or not node.args or not node.parameters:
             continue
-        for arg, partial in zip(node.args, OPERATIONS[node.operation].partials(node, *node.args), strict=True):
-            partial = partial if isinstance(partial, Node) else graph.constant(partial)
-            if arg.parameters and partial.constant != 0:
-                term = _chain(adjoints[node], partial)
-                adjoints[arg] = adjoints[arg] + term if arg in adjoints else term
+        if node.operation == "take":
+            pieces[node.args[0]].append((arrays.spread(adjoints[node], arrays.size_of(node)), node.label))
+            continue
+        for arg, term in zip(
+            node.args, arrays.ADJOINTS.get(node.operation, _elementwise)(node, adjoints[node]), strict=True
+        ):
+            if arg.parameters and term.constant != 0:
+                add(arg, term)
     return [adjoints.get(parameter) or graph.constant(0) for parameter in parameters]
+
+
+def _elementwise(node: Node, adjoint: Node) -> list[Node]:
+    terms, zero = [], node.graph.constant(0)
+    for arg, partial in zip(node.args, OPERATIONS[node.operation].partials(node, *node.args), strict=True):
+        partial = partial if isinstance(partial, Node) else node.graph.constant(partial)
+        term = _chain(adjoint, partial) if arg.parameters and partial.constant != 0 else zero
+        is_broadcast = arg.shape == SCALAR and node.shape not in (SCALAR, POINTS)
+        terms.append(_summed(term, arrays.size_of(node)) if is_broadcast else term)
+    return terms
+
+
+def _summed(term: Node, size: int) -> Node:
+    scalar, array = _factors(term)
+    return scalar.apply("chain", arrays.total(array, size))
 
 
 def _chain(adjoint: Node, partial: Node) -> Node:

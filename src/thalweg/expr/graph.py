@@ -85,17 +85,17 @@ class Graph:
         self.nodes: dict[tuple[Any, ...], Node] = {}
 
     def constant(self, value: float) -> Node:
-        return self._node("constant", (), float(value), SCALAR, 0)
+        return self.node("constant", (), float(value), SCALAR)
 
     def parameter(self, number: int) -> Node:
-        return self._node("parameter", (), number, SCALAR, 1 << number)
+        return self.node("parameter", (), number, SCALAR, 1 << number)
 
     def given(self, number: int) -> Node:
         """A number that changes between fits but not within one, such as a fixed parameter."""
-        return self._node("given", (), number, SCALAR, 0)
+        return self.node("given", (), number, SCALAR)
 
     def column(self, label: Any) -> Node:
-        return self._node("column", (), label, POINTS, 0)
+        return self.node("column", (), label, POINTS)
 
     def apply(self, name: str, *operands: Node | float) -> Node:
         args = tuple(arg if isinstance(arg, Node) else self.constant(arg) for arg in operands)
@@ -103,10 +103,7 @@ class Graph:
             return SHORTHANDS[name](*args)
         if (simpler := self._simplified(name, args)) is not None:
             return simpler
-        parameters = 0
-        for arg in args:
-            parameters |= arg.parameters
-        return self._node(name, args, None, max(arg.shape for arg in args), parameters)
+        return self.node(name, args, None, max(arg.shape for arg in args))
 
     def build(self, listing: Listing, leaf: Callable[[str, Any], Node]) -> Node:
         """The node of a listing's last step. `leaf` gives a meaning to each leaf but the constants."""
@@ -120,9 +117,11 @@ class Graph:
                 steps.append(leaf(kind, rest[0]))
         return steps[-1]
 
-    def _node(self, operation: str, args: tuple[Node, ...], label: Any, shape: Shape, parameters: int) -> Node:
-        key = (operation, label, args)
+    def node(self, operation: str, args: tuple[Node, ...], label: Any, shape: Shape, parameters: int = 0) -> Node:
+        key = (operation, label, args, shape)
         if (node := self.nodes.get(key)) is None:
+            for arg in args:
+                parameters |= arg.parameters
             node = self.nodes[key] = Node(self, operation, args, label, shape, parameters)
         return node
 
@@ -153,7 +152,7 @@ def beneath(outputs: Iterable[Node], stop: Container[Node] = ()) -> list[Node]:
     while pending:
         node = pending.pop()
         if node not in stop:
-            unseen = [arg for arg in node.args if arg not in found]
+            unseen = [arg for arg in dict.fromkeys(node.args) if arg not in found]
             found.update(unseen)
             pending += unseen
     return sorted(found, key=lambda node: node.index)

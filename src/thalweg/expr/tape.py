@@ -38,6 +38,18 @@ class Opcode(IntEnum):
     SIN = auto()
     COS = auto()
     FADDEEVA_IMAG = auto()
+    # Only tapes of whole arrays have these.
+    SUM = auto()
+    GATHER = auto()
+    CLEAR = auto()
+    ACCUMULATE = auto()
+    SCATTER = auto()
+    MATRIX_TIMES = auto()
+    TRANSPOSE_TIMES = auto()
+
+    @classmethod
+    def for_operation(cls, name: str) -> "Opcode":
+        return cls.__members__.get(name.upper(), cls.UFUNC)
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,8 @@ class Instruction:
     target: int
     operands: tuple[int, ...]
     operation: str = ""
+    length: int = 0  # zero in a tape over blocks of points
+    table: bytes = b""  # positions to gather from or scatter to
 
 
 @dataclass(frozen=True)
@@ -71,11 +85,11 @@ def lay_out(stages: Sequence[Sequence[Node]], inputs: Sequence[Node], columns: S
     leaves = {node: graph.given(number) for number, node in enumerate(inputs)}
     leaves |= {node: graph.column(row) for row, node in enumerate(columns)}
     leaves |= {node: graph.constant(node.label) for node in beneath(outputs) if node.operation == "constant"}
-    lowered = iter(rewrite(outputs, leaves, _lowered))
-    return _Layout([[next(lowered) for _ in stage] for stage in stages], len(inputs)).tape()
+    forms = iter(rewrite(outputs, leaves, lowered))
+    return _Layout([[next(forms) for _ in stage] for stage in stages], len(inputs)).tape()
 
 
-def _lowered(name: str, *args: Node) -> Node:
+def lowered(name: str, *args: Node) -> Node:
     """The operation in the forms that run fastest."""
     if (expansion := OPERATIONS[name].expansion) is not None:
         return expansion(*args)
@@ -95,12 +109,12 @@ def _whole_power(base: Node, exponent: int) -> Node:
     return _whole_power(base, exponent // 2) * _whole_power(base, exponent - exponent // 2)
 
 
-def _as_affine(node: Node) -> tuple[Node, Node, Node] | None:
+def as_affine(node: Node) -> tuple[Node, Node, Node] | None:
     """(array, factor, shift) if the node is exactly array*factor + shift with scalar factor and shift."""
     constant, first, last = node.graph.constant, node.args[0], node.args[-1]
     if node.operation == "negative":
         return first, constant(-1), constant(0)
-    if first.shape == last.shape:
+    if first.shape == last.shape or len(node.args) != 2:
         return None
     array, scalar = (first, last) if last.shape == SCALAR else (last, first)
     if node.operation == "multiply":
@@ -122,7 +136,7 @@ class _Layout:
             done = set(self.arrays)
             self.arrays += [node for node in beneath(stage, done) if node.shape != SCALAR and node not in done]
             self.stage_ends.append(len(self.arrays))
-        self.affine = {node: form for node in self.arrays if node.args and (form := _as_affine(node))}
+        self.affine = {node: form for node in self.arrays if node.args and (form := as_affine(node))}
         self.setup: list[Instruction] = []
         self.offsets: dict[Node, int] = {}
         self.filled: dict[Node, int] = {}
@@ -161,7 +175,7 @@ class _Layout:
             return Instruction(Opcode.LOAD, target, (node.label,))
         if node in self.affine:
             return Instruction(Opcode.AFFINE, target, tuple(self.offsets[part] for part in self.affine[node]))
-        opcode = Opcode.__members__.get(node.operation.upper(), Opcode.UFUNC)
+        opcode = Opcode.for_operation(node.operation)
         operands = tuple(self.offsets[arg] if node.shape == SCALAR else self.register(arg) for arg in node.args)
         return Instruction(opcode, target, operands, node.operation)
 

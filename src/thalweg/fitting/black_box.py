@@ -8,13 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from thalweg.engine.evaluator import Evaluator, reader
-from thalweg.engine.state import LINEAR, VALUE
+from thalweg.engine.clock import Clock
 from thalweg.engine.status import Status
-from thalweg.fitting.clock import Clock
 from thalweg.fitting.observations import Observations
 from thalweg.fitting.problem import Problem
-from thalweg.local.differences import EPSILON, Differences, length
+from thalweg.local.differences import Differences, length
+from thalweg.local.sampled import SampledSquares
 
 MAX_LEAP = 10.0
 
@@ -55,6 +54,8 @@ class Calls:
 
 
 class BlackBoxProblem(Problem):
+    evaluator: SampledSquares
+
     def __init__(
         self,
         calls: Calls,
@@ -68,69 +69,27 @@ class BlackBoxProblem(Problem):
         self.data, self.weighted = observations.data, bool(observations.weighting)
         self.n_predictors, self.is_ordered = observations.n_predictors, observations.is_ordered
         self.response_norm = observations.response_norm
-        self._sampler = sampler = _Sampler(self)
-        self.differences = sampler.differences
-        self.evaluator = Evaluator(reader(len(numbers), n_linear), sampler.columns, response_norm=self.response_norm)
-        sampler.point, sampler.state = self.evaluator.point, self.evaluator.state
-        self.evaluator.set_hook(sampler.fill, fills_data=True)
-
-    def curve_at(self, point: np.ndarray) -> np.ndarray:
-        return self._sampler.curve_at(point)
+        factors = self.factors if self.weighted else 1.0
+        self._y = self.data[0] * factors
+        self.curve_at: Callable[[np.ndarray], np.ndarray] = lambda point: calls(numbers, point) * factors
+        # The median keeps one point of huge weight from setting the scale.
+        deviations = np.abs(self.data[0] - np.median(self.data[0])) * factors
+        variation = min(length(deviations), 1e4 * float(np.median(deviations)) or math.inf)
+        self.evaluator = SampledSquares(Differences(self.curve_at, box, variation, calls.check), self._y, n_linear)
 
     def residuals(self, point: np.ndarray) -> np.ndarray:
-        return self._sampler.y - self.curve_at(point)
-
-    def measure_noise(self, point: np.ndarray) -> bool:
-        """True if the model turns out to be noisy, which the differences and the descent then allow for."""
-        is_noisy = self.differences.measure_noise(point)
-        self.evaluator.state["response_norm"] = self.response_norm + self.differences.noise / EPSILON
-        return is_noisy
+        return self._y - self.curve_at(point)
 
     def stay_near(self, points: np.ndarray) -> None:
         """No step may go far beyond the size of these starts: an ODE there can take hours to solve."""
-        self._sampler.largest = MAX_LEAP * np.abs(points[:, self.n_linear :]).max(axis=0, initial=0.0)
+        nonlinear = slice(self.n_linear, None)
+        self.evaluator.largest[nonlinear] = MAX_LEAP * np.abs(points[:, nonlinear]).max(axis=0, initial=0.0)
 
     def with_linear(self, linear: Sequence[int]) -> BlackBoxProblem:
         """The same problem, with these of its variables known to be linear and so placed first."""
         order = [*linear, *(k for k in range(len(self.numbers)) if k not in linear)]
         numbers, box = [self.numbers[k] for k in order], self.box.take(order, axis=1)
         return BlackBoxProblem(self.calls, self.observations, numbers, box, len(linear))
-
-
-class _Sampler:
-    """Fills the evaluator's data with the residual and the columns of J."""
-
-    point: np.ndarray
-    state: np.void
-
-    def __init__(self, problem: BlackBoxProblem) -> None:
-        calls, numbers = problem.calls, problem.numbers
-        factors = problem.factors if problem.weighted else None
-        self.calls, self.n_linear = calls, problem.n_linear
-        self.y = problem.data[0] if factors is None else problem.data[0] * factors
-        self.curve_at = lambda point: calls(numbers, point) if factors is None else calls(numbers, point) * factors
-        self.columns = np.zeros((len(numbers) + 1, problem.n_rows))
-        # The median keeps one point of huge weight from setting the scale.
-        deviations = np.abs(problem.data[0] - np.median(problem.data[0])) * problem.factors
-        variation = min(length(deviations), 1e4 * float(np.median(deviations)) or math.inf)
-        self.differences = Differences(self.curve_at, problem.box, variation, calls.check)
-        self.largest: np.ndarray | float = math.inf
-
-    def fill(self, request: int) -> Status | None:
-        if (status := self.calls.check()) is not None:
-            return status
-        point = self.point.copy()
-        if (np.abs(point[self.n_linear :]) > self.largest).any():
-            self.columns[0] = np.inf
-            return None
-        curve = self.curve_at(point)
-        misfit = length(np.subtract(self.y, curve, out=self.columns[0]))
-        if request == VALUE or not misfit * misfit < self.state["ceiling"] * (1 + 1e-12):
-            return None
-        count = self.n_linear if request == LINEAR else len(point)
-        status = self.differences.fill(self.columns[1 : count + 1], point, curve, misfit, self.n_linear)
-        self.state["derivative_error"] = self.differences.error
-        return status
 
 
 def find_linear(problem: BlackBoxProblem, points: np.ndarray) -> list[int]:

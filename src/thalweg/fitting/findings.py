@@ -3,8 +3,9 @@
 from functools import cached_property
 from typing import Any
 
+from thalweg.engine.clock import Clock
 from thalweg.engine.status import Status
-from thalweg.fitting.clock import Clock
+from thalweg.errors import InputError
 from thalweg.fitting.messages import failure_message, notes_on, success_message
 from thalweg.fitting.posing import Posed, PosedCurve
 from thalweg.fitting.problem import Problem
@@ -19,14 +20,16 @@ class Findings:
     def __init__(self, posed: Posed, solution: Solution, uncertainty: Uncertainty, problem: Problem | None) -> None:
         self._posed, self._solution, self._uncertainty = posed, solution, uncertainty
         if problem is not None:
-            self._problem = problem
+            self.problem = problem
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the words: the problem holds addresses that mean nothing in another process."""
         return {name: getattr(self, name) for name in ("message", "verdicts", "notes", "flags")}
 
     @cached_property
-    def _problem(self) -> Problem:
+    def problem(self) -> Problem:
+        if not hasattr(self, "_posed"):
+            raise InputError("A result that was pickled no longer has its model compiled. Fit again.")
         assert isinstance(self._posed, PosedCurve)
         return self._posed.problem(Clock())
 
@@ -34,11 +37,11 @@ class Findings:
     def message(self) -> str:
         if self._solution.best.status is Status.CONVERGED:
             return success_message(self._posed, self._solution)
-        return failure_message(self._posed, self._solution, self._uncertainty, self._problem.clock.max_time)
+        return failure_message(self._posed, self._solution, self._uncertainty, self.problem.clock.max_time)
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
-        return verdicts_on(self._posed, self._problem, self._solution.best, self._uncertainty)
+        return verdicts_on(self._posed, self.problem, self._solution.best, self._uncertainty)
 
     @cached_property
     def notes(self) -> list[str]:

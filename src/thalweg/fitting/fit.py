@@ -6,19 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from thalweg.engine.clock import Clock
 from thalweg.errors import FitWarning, InputError, TraceError
-from thalweg.fitting.clock import Clock
 from thalweg.fitting.pose_formula import pose_formula
 from thalweg.fitting.pose_function import FunctionPoser
 from thalweg.fitting.posing import PosedCurve, Request
 from thalweg.fitting.result import FitResult
-from thalweg.fitting.settle import PATIENCE
 from thalweg.fitting.shortcut import solve_directly
 from thalweg.fitting.solve import Options, solve
 from thalweg.fitting.warm_up import load_kernels
-from thalweg.local.settings import LevenbergMarquardt
-
-_DEFAULT_METHOD = LevenbergMarquardt()
+from thalweg.local import driver
+from thalweg.local.driver import as_count
+from thalweg.local.settings import Method, as_method
 
 
 def fit(
@@ -33,13 +32,15 @@ def fit(
     sigma: Any = None,
     weights: Any = None,
     n_params: int | None = None,
-    method: str | LevenbergMarquardt | None = None,
+    method: str | Method | None = None,
     search: str = "auto",
     jit: bool | None = None,
+    max_iter: int | None = None,
     max_time: float | None = None,
     rng: Any = None,
     workers: int | None = None,
     progress: bool | None = None,
+    history: bool = False,
 ) -> FitResult:
     """Fit a model to data by least squares. No starting values are needed.
 
@@ -67,12 +68,15 @@ def fit(
     n_params
         The number of parameters of ``f(x, *p)``, if there is no `start`.
     method
-        ``"lm"`` or a `LevenbergMarquardt`. Naming it together with a whole start makes the fit local.
+        Levenberg-Marquardt by default, or any method of `minimize`. Naming one together with a whole start
+        makes the fit local.
     search
         ``"local"`` only descends from the start, ``"global"`` always searches, and ``"auto"`` decides.
     jit
         Whether a function is traced and compiled. By default it is, where that gives the same values.
         True makes it an error if not, and False calls the function as it is.
+    max_iter
+        The most steps that the last descent may try.
     max_time
         Seconds, after which the best fit so far is returned, without success.
     rng
@@ -81,6 +85,8 @@ def fit(
         The most threads to use on large data; by default, one for each core. The answer is the same.
     progress
         Whether to show a search's progress. By default it is shown in a terminal or notebook once it is long.
+    history
+        Keep the iterates of the last descent in the result.
 
     Returns
     -------
@@ -97,8 +103,10 @@ def fit(
     """
     if search != "auto" or max_time is not None or workers is not None or n_params is not None or rng is not None:
         _check_options(search, max_time, workers, n_params, rng)
-    max_iter = _DEFAULT_METHOD.max_iter if method is None else _settings_of(method).max_iter
-    options = Options(search, method is not None, max_iter, max_time, rng, workers, progress)
+    max_iter = None if max_iter is None else as_count(max_iter, "max_iter", 0)
+    options = Options(
+        search, None if method is None else as_method(method), max_iter, max_time, rng, workers, progress, history
+    )
     request = Request(x, y, data, start, bounds, fixed, sigma, weights)
     if isinstance(model, str):
         result = _fit_curve(pose_formula(model, request), options)
@@ -114,7 +122,7 @@ def fit(
 
 def _fit_curve(posed: PosedCurve, options: Options, poser: FunctionPoser | None = None) -> FitResult:
     search, problem, solution = options.search_from(posed.start), None, None
-    if search != "global" and options.max_iter >= PATIENCE:
+    if search != "global" and options.max_iter is None and options.is_lm and not options.history:
         solution = solve_directly(posed, search)
     if solution is None:
         if poser is not None:
@@ -146,15 +154,9 @@ def _fit_function(poser: FunctionPoser, jit: bool | None, options: Options) -> F
 def _started_clock(options: Options) -> Clock:
     if options.max_time is not None:
         load_kernels()  # the limit is for fitting, not for compiling
+        if options.method is not None and not options.is_lm:
+            driver.load_kernels(options.method)
     return Clock(options.max_time, options.progress)
-
-
-def _settings_of(method: Any) -> LevenbergMarquardt:
-    if isinstance(method, LevenbergMarquardt):
-        return method
-    if isinstance(method, str) and method.lower() == "lm":
-        return _DEFAULT_METHOD
-    raise InputError(f'method must be "lm" or a LevenbergMarquardt, not {method!r}.')
 
 
 def _check_options(search: Any, max_time: Any, workers: Any, n_params: Any, rng: Any) -> None:

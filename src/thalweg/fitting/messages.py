@@ -39,6 +39,8 @@ def success_message(posed: Posed, solution: Solution) -> str:
 
 def failure_message(posed: Posed, solution: Solution, uncertainty: Uncertainty, max_time: float | None) -> str:
     best = solution.best
+    if best.explanation:
+        return best.explanation
     wider = "" if solution.route in ("search", "linear") else ' Try search="global", or a better start.'
     match best.status:
         case Status.MAX_TIME:
@@ -61,8 +63,8 @@ def failure_message(posed: Posed, solution: Solution, uncertainty: Uncertainty, 
             )
         case Status.MAX_ITER:
             return (
-                f"The sum of squares, now {best.rss:.6g}, was still falling after the last step allowed. Allow more "
-                f"with method=LevenbergMarquardt(max_iter=...).{wider}"
+                f"The sum of squares, now {best.rss:.6g}, was still falling after the last step allowed. Raise "
+                f"max_iter.{wider}"
             )
     return (
         f"The descent stalls at a sum of squares of {best.rss:.6g}, yet nearby points are lower. The model may be "

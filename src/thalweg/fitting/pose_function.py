@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from thalweg.engine.clock import Clock
 from thalweg.errors import InputError, TraceError
 from thalweg.expr.trace import Trace
 from thalweg.fitting import statistics
 from thalweg.fitting.black_box import BlackBoxProblem, Calls
-from thalweg.fitting.clock import Clock
 from thalweg.fitting.curve import curve_for
 from thalweg.fitting.function_model import FunctionModel, argument_and_predictors, as_rows, private_copy, stacked
 from thalweg.fitting.observations import Observations
@@ -128,7 +128,7 @@ class FunctionPoser:
         note = f"The model was called as it is, with finite differences, because {reason}."
         posed = Posed(self.model, parameters, observations, numbers, (*self.notes, note))
         calls = Calls(
-            lambda values: self._call(values, observations).copy(),
+            lambda values: self._call(values, observations),
             parameters.with_fixed((), (), np.float64),
             observations.n_rows,
             clock,

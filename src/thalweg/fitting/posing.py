@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from thalweg.engine.clock import Clock
 from thalweg.engine.evaluator import NO_GIVENS, Evaluator
 from thalweg.errors import InputError
-from thalweg.fitting.clock import Clock
 from thalweg.fitting.curve import Curve
 from thalweg.fitting.observations import Observations
 from thalweg.fitting.parameters import Parameters

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from thalweg.engine.clock import Clock
 from thalweg.engine.evaluator import Evaluator, reader
 from thalweg.engine.status import Status
 from thalweg.engine.threads import Parts, count_parts
 from thalweg.expr.graph import Node
-from thalweg.fitting.clock import Clock
 from thalweg.fitting.curve import Curve
 
 WORK_WITHOUT_HOOK = 1e5  # a thousand evaluations of this end long before Ctrl-C would be missed

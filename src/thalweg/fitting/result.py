@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from thalweg.errors import InputError
 from thalweg.fitting import report
 from thalweg.fitting.findings import Findings
 from thalweg.fitting.formula_model import FormulaModel
@@ -16,8 +17,10 @@ from thalweg.fitting.posing import Posed
 from thalweg.fitting.problem import Problem
 from thalweg.fitting.solve import Solution
 from thalweg.fitting.statistics import BY_SIGMA
+from thalweg.fitting.tables import as_floats, listed
 from thalweg.fitting.uncertainty import uncertainty_of
 from thalweg.fitting.verdicts import Verdict
+from thalweg.local.descent import score
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,6 +63,8 @@ class FitResult:
         Whether the fit ended at a minimum that was checked. `status` and `message` say more.
     searched : bool
         Whether minima away from the start were looked for.
+    history : History or None
+        The iterates of the last descent, in the order of `params`, if they were asked for.
     """
 
     def __init__(self, posed: Posed, solution: Solution, problem: Problem | None) -> None:
@@ -71,6 +76,7 @@ class FitResult:
         self.rss, self.n_points = best.rss, posed.observations.n_rows
         self.dof = self.n_points - len(posed.numbers)
         self.status, self.success = best.status, best.status == "converged"
+        self.history = solution.history
         self.searched = solution.route == "search"
         if posed.observations.weighting == BY_SIGMA:
             self._scatter = 1.0
@@ -153,6 +159,22 @@ class FitResult:
     def verdicts(self) -> list[Verdict]:
         """Reasons to be careful with this fit. Each is a sentence, with a `kind` and its `params`."""
         return self._findings.verdicts
+
+    @property
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        """Of the parameters that have any."""
+        return dict(self._parameters.bounds)
+
+    def rss_at(self, values: Mapping[str, Any]) -> np.ndarray:
+        """The sum of squares at other values of some free parameters, given as arrays that broadcast."""
+        free = [self._parameters.names[number] for number in self._numbers]
+        if unknown := [name for name in values if name not in free]:
+            raise InputError(f"{unknown[0]!r} is not a free parameter. Those are {listed(sorted(free))}.")
+        grids = np.broadcast_arrays(*(as_floats(values.get(name, self.params[name]), name) for name in free))
+        points, problem = np.stack(grids, axis=-1).reshape(-1, len(free)).copy(), self._findings.problem
+        problem.watch()
+        with problem.clock.suspended(), np.errstate(all="ignore"):
+            return score(problem.evaluator, points, problem.box, project=False).reshape(grids[0].shape)[()]
 
     def predict(self, x: Any) -> np.ndarray:
         """The fitted model at new x: an array, or a table of several predictors.

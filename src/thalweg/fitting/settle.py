@@ -27,11 +27,12 @@ class Settled:
     examination: Examination
     factor: np.ndarray | None = None  # of J, kept where the curvature did not show a minimum
     insensitive: tuple[int, ...] = ()  # variables that have no effect on the fit here
+    explanation: str = ""  # of a failure, by a method that has its own words
 
 
 def settle(problem: Problem, start: np.ndarray, max_iter: int) -> Settled:
     if isinstance(problem, BlackBoxProblem):
-        return _check_by_neighbours(problem, _descend_black_box(problem, start, max_iter), max_iter)
+        return _check_by_neighbours(problem, problem.evaluator.descend_by_differences(start, max_iter), max_iter)
     assert isinstance(problem, CompiledProblem)
     evaluator, box = problem.evaluator, problem.box
     if (
@@ -79,20 +80,6 @@ def _from_pilot(problem: CompiledProblem, start: np.ndarray, max_iter: int) -> S
     )
 
 
-def _descend_black_box(problem: BlackBoxProblem, start: np.ndarray, max_iter: int) -> Descent:
-    """Forward differences come close, and central ones give the last digits and the errors."""
-    differences = problem.differences
-    differences.central = False
-    run = descend(problem.evaluator, start, problem.box, max_iter, 1e-8)
-    if run.status not in (Status.CONVERGED, Status.STALLED):
-        return run
-    if not differences.noise and problem.measure_noise(run.point):
-        return _descend_black_box(problem, run.point, max_iter)
-    differences.central = True
-    final = descend(problem.evaluator, run.point, problem.box, max_iter, 1e-14)
-    return final if final.rss < np.inf else run._replace(status=final.status)
-
-
 def _check_by_neighbours(problem: Problem, run: Descent, max_iter: int) -> Settled:
     """For kinks, saddles, flat directions and black boxes: descend again from any neighbour that is lower."""
     evaluator, box = problem.evaluator, problem.box
@@ -120,7 +107,7 @@ def _check_by_neighbours(problem: Problem, run: Descent, max_iter: int) -> Settl
         if lower is None:
             return unfinished(problem, run.point, evaluator.stopped or run.status)
         if isinstance(problem, BlackBoxProblem):
-            run = _descend_black_box(problem, lower, max_iter)
+            run = problem.evaluator.descend_by_differences(lower, max_iter)
         else:
             run = descend(evaluator, lower, problem.box, max_iter, 1e-12, project=True)
             run = descend(evaluator, run.point, problem.box, max_iter)

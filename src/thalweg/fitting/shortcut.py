@@ -14,7 +14,7 @@ from thalweg.fitting.problem import WORK_WITHOUT_HOOK
 from thalweg.fitting.settle import PATIENCE, Settled
 from thalweg.fitting.solve import Solution
 from thalweg.fitting.starts.natural import may_have_lost_labels
-from thalweg.local import levenberg_marquardt, probe
+from thalweg.local import examination, levenberg_marquardt
 from thalweg.local.descent import Examination
 
 _CONVERGED = Status.CONVERGED
@@ -34,7 +34,7 @@ def solve_directly(posed: PosedCurve, search: str) -> Solution | None:
     (rss, status), point = outcome.tolist()[0], points[0]
     if status != CONVERGED:
         return None
-    _, is_minimum, rounding = probe.examine.run(workspace, point, box, spread, 0 if is_linear else 1)
+    _, is_minimum, rounding = examination.examine.run(workspace, point, box, spread, 0 if is_linear else 1)
     best = Settled(point, rss, _CONVERGED, Examination(True, True, rounding, spread))
     if not is_minimum or (is_sensitive(best) if is_linear else may_have_lost_labels(curve, start, point.tolist())):
         return None

@@ -11,6 +11,7 @@ from thalweg.engine.status import Status
 from thalweg.errors import InputError
 from thalweg.fitting.flaws import handicap
 from thalweg.fitting.linear import solve_linear
+from thalweg.fitting.named_method import settle_by, watcher_of
 from thalweg.fitting.pattern import PATTERN_LIMIT, beats_a_constant, pattern_along
 from thalweg.fitting.posing import Posed
 from thalweg.fitting.problem import CompiledProblem, Problem
@@ -22,24 +23,37 @@ from thalweg.fitting.starts.explore import Candidate, Exploration, explore
 from thalweg.fitting.starts.natural import labelled_like, may_have_lost_labels, most_natural
 from thalweg.fitting.tables import listed
 from thalweg.local.descent import descend
+from thalweg.local.history import History, Watcher
+from thalweg.local.settings import LevenbergMarquardt, Method
 
 SEED = 0
+MAX_STEPS = 1000
 SEARCH_SHARE = 0.8  # of max_time; the rest is for the last descent
 
 
 @dataclass(slots=True)
 class Options:
     search: str
-    is_method_named: bool
-    max_iter: int
+    method: Method | None
+    max_iter: int | None
     max_time: float | None
     rng: Any
     workers: int | None
     progress: bool | None
+    history: bool
+
+    @property
+    def max_steps(self) -> int:
+        """For one descent by Levenberg-Marquardt."""
+        return self.max_iter if self.max_iter is not None and self.is_lm else MAX_STEPS
+
+    @property
+    def is_lm(self) -> bool:
+        return self.method is None or isinstance(self.method, LevenbergMarquardt)
 
     def search_from(self, start: list[float]) -> str:
         """A local method that is named together with a whole start asks for a local fit."""
-        is_local = self.is_method_named and self.search == "auto" and not any(map(math.isnan, start))
+        is_local = self.method is not None and self.search == "auto" and not any(map(math.isnan, start))
         return "local" if is_local or not start else self.search
 
 
@@ -52,14 +66,53 @@ class Solution:
     others: Sequence[Candidate] = ()
     exploration: Exploration | None = None
     start_rss: float | None = None  # where the user's start led, if the search did better
+    history: History | None = None
 
 
 def solve(posed: Posed, problem: Problem, options: Options) -> Solution:
     try:
         with np.errstate(all="ignore"):
-            return _solve(posed, problem, options)
+            if options.is_lm and not options.history or not posed.start:
+                return _solve(posed, problem, options)
+            return _solve_as_asked(posed, problem, options)
     finally:
         problem.clock.clear()
+
+
+def _solve_as_asked(posed: Posed, problem: Problem, options: Options) -> Solution:
+    """One descent by the method named, or one that is recorded: from the start, or else from the search's best."""
+    start, searched = np.array(posed.start), None
+    if options.search_from(posed.start) != "local" or np.isnan(start).any():
+        searched = _solve(posed, problem, options)
+        if searched.best.status is Status.MAX_TIME:
+            return searched
+        start = start if searched.route == "start" else searched.best.point
+    watcher = watcher_of(posed) if options.history else None
+    if options.method is None or options.is_lm:
+        best = _recorded_descent(problem, start, options.max_steps, watcher)
+    else:
+        best = settle_by(options.method, posed, problem, start, options.max_iter, watcher)
+    solution = searched or Solution(best, start, "local")
+    solution.best, solution.residuals, solution.history = (
+        best,
+        problem.residuals(best.point),
+        watcher.history if watcher else None,
+    )
+    return solution
+
+
+def _recorded_descent(problem: Problem, start: np.ndarray, max_steps: int, watcher: Watcher | None) -> Settled:
+    assert watcher is not None
+    evaluator, state = problem.evaluator, problem.evaluator.state
+    state["iterations"] = state["evaluations"] = 0
+    watcher.watch(evaluator, start, descend(evaluator, start, problem.box, 0).rss)
+    run = descend(evaluator, start, problem.box, max_steps, 1e-14)
+    state["reporter"] = 0
+    if run.status not in (Status.CONVERGED, Status.STALLED):
+        return unfinished(problem, run.point, run.status)
+    best = _from_start(problem, run.point, max_steps)
+    watcher.end_at(best.point, best.rss, int(state["evaluations"]))
+    return best
 
 
 def _solve(posed: Posed, problem: Problem, options: Options) -> Solution:
@@ -74,7 +127,7 @@ def _solve(posed: Posed, problem: Problem, options: Options) -> Solution:
         raise InputError(f'search="local" needs a start for {listed(needed)}. Give one, or leave search unset.')
     if missing.size and search != "local":
         return _widen(problem, hint, None, scatter, options)
-    local = _from_start(problem, hint, options.max_iter)
+    local = _from_start(problem, hint, options.max_steps)
     solution = Solution(local, problem.residuals(local.point), "local")
     if search == "local" or local.status is Status.MAX_TIME:
         return solution
@@ -128,7 +181,7 @@ def _widen(problem: Problem, hint: np.ndarray, local: Settled | None, scatter: f
         if exploration is None:
             break
         problem.evaluator.resume()
-        solution = _conclude(problem, exploration, hint, local, options.max_iter)
+        solution = _conclude(problem, exploration, hint, local, options.max_steps)
         if ran_out():
             solution.best.status = Status.MAX_TIME
     assert solution is not None

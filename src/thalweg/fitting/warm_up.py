@@ -5,12 +5,12 @@ from functools import cache
 from thalweg.engine import gate
 from thalweg.engine.evaluator import reader
 from thalweg.fitting import statistics
-from thalweg.local import levenberg_marquardt, probe
+from thalweg.local import examination, levenberg_marquardt
 
 
 @cache
 def load_kernels() -> None:
     reader(1, 0)
-    entries = (gate.bind, gate.write_residuals, levenberg_marquardt.descend_each, probe.examine)
+    entries = (gate.bind, gate.write_residuals, levenberg_marquardt.descend_each, examination.examine)
     for entry in (*entries, statistics.survey, statistics.pattern_strength):
         _ = entry.run

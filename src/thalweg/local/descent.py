@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg.engine.evaluator import Evaluator
 from thalweg.engine.status import STATUSES, Status
-from thalweg.local import levenberg_marquardt, probe
+from thalweg.local import examination, levenberg_marquardt
 from thalweg.local.levenberg_marquardt import RSS, STATUS
 
 
@@ -55,7 +55,9 @@ def descend(
 def examine(evaluator: Evaluator, point: np.ndarray, box: np.ndarray, test_curvature: bool) -> Examination:
     """For the point at which the evaluator's last descent ended."""
     spread = np.empty((len(point) + 1, len(point)))
-    full_rank, is_minimum, rounding = probe.examine.run(evaluator.workspace, point, box, spread, int(test_curvature))
+    full_rank, is_minimum, rounding = examination.examine.run(
+        evaluator.workspace, point, box, spread, int(test_curvature)
+    )
     evaluator.raise_any_error()
     return Examination(full_rank, is_minimum, rounding, spread)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg.engine.compiling import FLOAT, INTEGER, MATRIX, VECTOR, ZERO, entry, kernel
 from thalweg.engine.dense import copy, norm, place
-from thalweg.engine.gate import evaluate
+from thalweg.engine.gate import evaluate, report
 from thalweg.engine.memory import address_of
 from thalweg.engine.state import FULL, LINEAR, VALUE, factor_of, new_matrix, new_vector, state_of
 from thalweg.engine.status import CONVERGED, MAX_ITER, NON_FINITE, STALLED
@@ -97,6 +97,7 @@ def _descend(state: Any, run: Descent, sub: Subproblem, max_iter: int, tolerance
             damping *= max(0.03, 1.0 - (2.0 * gain_ratio - 1.0) ** 3) if gain_ratio < 1.1 else 1 / 3
             rss, growth, last_gain = trial_rss, 2.0, predicted
             resolution = _commit(state, run, rss)
+            report(state, run.point, rss)
         else:
             damping, growth = max(damping, 1e-28) * growth * 2.0, growth * 2.0
     return rss, MAX_ITER, last_gain

@@ -1,4 +1,4 @@
-"""A fit's time limit, and the line that shows a long search's progress."""
+"""A run's time limit, and the line that shows a long search's progress."""
 
 import math
 import sys
@@ -17,7 +17,7 @@ class Clock:
 
     def __init__(self, max_time: float | None = None, progress: bool | None = None) -> None:
         self.max_time, self.progress = max_time, progress
-        self.news = "fitting"
+        self.news = "descending"
         self._shown = 0
         self.started = time.monotonic()
         self.deadline = math.inf if self.max_time is None else self.started + self.max_time

@@ -1,0 +1,37 @@
+"""A fit by one of the general minimizers, on the plain sum of squares."""
+
+import numpy as np
+
+from thalweg.engine.status import Status
+from thalweg.fitting.black_box import BlackBoxProblem
+from thalweg.fitting.posing import Posed
+from thalweg.fitting.problem import Problem
+from thalweg.fitting.settle import Settled, unfinished
+from thalweg.local.driver import Limits, Objective, Run, store_for
+from thalweg.local.explanations import explain
+from thalweg.local.history import Watcher
+from thalweg.local.objective import DIFFERENCES, SQUARES
+from thalweg.local.settings import Method
+
+
+def watcher_of(posed: Posed) -> Watcher:
+    """Keeps iterates in the model's order, fixed parameters included."""
+    return Watcher(lambda point: np.array(posed.parameters.with_fixed(posed.numbers, point.tolist())), True, None)
+
+
+def settle_by(
+    method: Method, posed: Posed, problem: Problem, start: np.ndarray, max_iter: int | None, watcher: Watcher | None
+) -> Settled:
+    is_black_box, limits = isinstance(problem, BlackBoxProblem), Limits(max_iter=max_iter)
+    objective = Objective(problem.evaluator, DIFFERENCES if is_black_box else SQUARES, is_compiled=not is_black_box)
+    problem.watch()
+    problem.evaluator.state["iterations"] = 0
+    box = problem.box if np.isfinite(problem.box).any() else None
+    outcome = Run(objective, start, box, limits, watcher).minimize(method, store_for(method, len(start), False))
+    if isinstance(problem, BlackBoxProblem):
+        problem.evaluator.differences.central = True
+    settled = unfinished(problem, outcome.point, outcome.status)
+    if outcome.status is not Status.CONVERGED and outcome.value < np.inf:
+        settled.status = outcome.status
+        settled.explanation = explain(outcome, method, limits, problem.clock.max_time, lambda k: posed.names_of([k])[0])
+    return settled

@@ -1,0 +1,262 @@
+"""Runs a local method and the probe in turn, until the probe finds a minimum or the run has to stop."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from thalweg.engine.status import CONVERGED, MAX_ITER, STALLED, STATUSES, Status
+from thalweg.engine.workspace import Workspace
+from thalweg.errors import InputError
+from thalweg.local import (
+    bfgs,
+    conjugate_gradient,
+    gradient_check,
+    iteration,
+    lbfgs,
+    levenberg_marquardt,
+    nelder_mead,
+    newton,
+    probe,
+    textbook,
+)
+from thalweg.local.curvature import BY_DIFFERENCES
+from thalweg.local.history import Watcher
+from thalweg.local.iteration import RUNNING
+from thalweg.local.objective import DIFFERENCES
+from thalweg.local.run import BEST, GRADIENT, LOWER, N_ROWS, START, TRAVEL, UPPER
+from thalweg.local.settings import BFGS, LBFGS, ConjugateGradient, GradientDescent, Method, NelderMead, Newton
+
+DEFAULT_TOLERANCE = 1e-8
+MAX_DENSE = 10_000  # variables; a matrix of these takes 800 MB
+MAX_ROUNDS = 60
+_NO_STORE = np.empty((0, 0))
+
+
+@dataclass(slots=True)
+class Limits:
+    tolerance: float = DEFAULT_TOLERANCE
+    target: float = -math.inf
+    max_iter: int | None = None
+    max_evals: int | None = None
+
+
+@dataclass(slots=True)
+class Objective:
+    """An evaluator, and where its derivatives come from."""
+
+    evaluator: Workspace
+    slopes: int
+    curvatures: int = BY_DIFFERENCES
+    is_compiled: bool = False
+
+
+@dataclass(slots=True)
+class Outcome:
+    point: np.ndarray
+    value: float
+    status: Status
+    iterations: int
+    n_values: int
+    n_gradients: int
+    last_value: float = math.nan  # of the last iterate, which need not be the best
+    wrong_slope: tuple[int, float, float] | None = None  # the variable, its slope as given, and by differences
+
+
+def as_count(count: Any, name: str, least: int) -> int:
+    """Takes 1e4 for the whole number that it is."""
+    if not (isinstance(count, Real) and least <= float(count) <= 1e18 and float(count).is_integer()):
+        raise InputError(f"{name} must be a whole number of at least {least}, not {count!r}.")
+    return int(float(count))
+
+
+def load_kernels(method: Method) -> None:
+    """Has them compiled, or loaded from the cache."""
+    own = (
+        textbook.gradient_descent
+        if isinstance(method, GradientDescent)
+        else textbook.pure_newton
+        if method.is_textbook
+        else _ENTRIES.get(type(method), levenberg_marquardt.descend_each)
+    )
+    for entry in (own, iteration.begin, iteration.figures, probe.probe):
+        _ = entry.run
+
+
+def default_max_iter(method: Method, size: int) -> int:
+    return (
+        100_000
+        if isinstance(method, GradientDescent)
+        else 2000 + (5000 if isinstance(method, NelderMead) else 500) * size
+    )
+
+
+def store_for(method: Method, size: int, has_hessian: bool) -> np.ndarray:
+    """The memory that a method needs beside the run's own vectors."""
+    if isinstance(method, LBFGS):
+        return np.empty((2 * method.memory, size + 1))
+    is_factored = isinstance(method, Newton) and size <= (200 if has_hessian else 40)
+    if not (
+        isinstance(method, (BFGS, NelderMead))
+        or (isinstance(method, Newton) and (is_factored or has_hessian or method.pure))
+    ):
+        return _NO_STORE
+    if size > MAX_DENSE:
+        raise InputError(
+            f'For {size:,} variables, "{method.name}" needs a matrix of {8e-9 * size**2:,.1f} GB; its limit is '
+            f'{MAX_DENSE:,} variables. Use method="lbfgs" or "cg", whose memory grows only with their number.'
+        )
+    if isinstance(method, Newton):
+        return np.empty((2 * size if is_factored else size + 1, size))
+    return np.empty((size, size) if isinstance(method, BFGS) else (size + 1, size + 1))
+
+
+_ENTRIES = {
+    BFGS: bfgs.bfgs,
+    LBFGS: lbfgs.lbfgs,
+    ConjugateGradient: conjugate_gradient.conjugate_gradient,
+    NelderMead: nelder_mead.nelder_mead,
+    Newton: newton.newton,
+}
+
+
+class Run:
+    """One local minimization. With no method, it only probes the start."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        start: np.ndarray,
+        box: np.ndarray | None,
+        limits: Limits,
+        watcher: Watcher | None = None,
+    ) -> None:
+        self.objective, self.evaluator, self.limits, self.watcher = objective, objective.evaluator, limits, watcher
+        self.vectors = np.empty((N_ROWS, len(start)))
+        self.vectors[START] = start
+        self.has_bounds = box is not None
+        self.vectors[LOWER], self.vectors[UPPER] = (-math.inf, math.inf) if box is None else box
+        self.wrong_slope: tuple[int, float, float] | None = None
+
+    def minimize(self, method: Method, store: np.ndarray) -> Outcome:
+        status = self._begin(method)
+        if status == RUNNING:
+            status = self._follow_textbook(method, store) if method.is_textbook else self._descend(method, store)
+        self.evaluator.raise_any_error()
+        outcome = self._outcome(STATUSES[status])
+        if self.watcher is not None and status == CONVERGED and not method.is_textbook:
+            self.watcher.end_at(outcome.point, outcome.value, outcome.n_values)
+        return outcome
+
+    def check(self, travel: np.ndarray) -> Outcome:
+        """Probes the start, which a descent reached from this far. STALLED means that the point has moved on."""
+        status = self._begin(BFGS())
+        self.vectors[TRAVEL] = travel
+        status = self._probe(1) if status == RUNNING else status
+        if status in (RUNNING, STALLED) and self._is_gradient_wrong(suspected=True):
+            status = STATUSES.index(Status.WRONG_GRADIENT)
+        self.evaluator.raise_any_error()
+        return self._outcome({RUNNING: Status.STALLED, STALLED: Status.CONVERGED}.get(status) or STATUSES[status])
+
+    def _begin(self, method: Method) -> int:
+        limits, objective = self.limits, self.objective
+        self.max_iter = default_max_iter(method, self.evaluator.size) if limits.max_iter is None else limits.max_iter
+        status, value = iteration.begin.run(
+            self.evaluator.workspace,
+            self.vectors,
+            objective.slopes,
+            objective.curvatures,
+            self.has_bounds,
+            self.max_iter,
+            2**62 if limits.max_evals is None else limits.max_evals,
+            limits.target,
+            type(method) is not NelderMead,
+        )
+        if self.watcher is not None:
+            self.watcher.watch(self.evaluator, self.vectors[START], value)
+        return status
+
+    def _descend(self, method: Method, store: np.ndarray) -> int:
+        descend, workspace = _ENTRIES[type(method)].run, self.evaluator.workspace
+        # The probe's Newton step doubles the digits, so the method itself may stop early.
+        tolerance, rough_value = self._probe_tolerance(0) * (10 if type(method) is NelderMead else 1), None
+        for attempt in range(MAX_ROUNDS):
+            status = descend(workspace, self.vectors, store, tolerance)
+            if status not in (CONVERGED, STALLED):
+                return status
+            if type(method) is NelderMead and self.objective.slopes != DIFFERENCES:
+                iteration.refresh_gradient.run(workspace, self.vectors)
+            if status == STALLED and self._is_gradient_wrong(suspected=attempt > 0):
+                return STATUSES.index(Status.WRONG_GRADIENT)
+            status = self._probe(attempt)
+            if status == CONVERGED or status not in (RUNNING, STALLED):
+                return status
+            if self._is_gradient_wrong(suspected=True):
+                return STATUSES.index(Status.WRONG_GRADIENT)
+            if status == STALLED:  # no curvature to go by: it is a minimum once a fresh, strict descent gains nothing
+                value = self.evaluator.state["best_value"]
+                if rough_value is not None and not value < rough_value - 1e-13 * abs(rough_value):
+                    return CONVERGED
+                tolerance, rough_value = self.limits.tolerance / 100, value
+            elif self._count_move() >= self.max_iter:
+                return MAX_ITER
+        return STALLED
+
+    def _follow_textbook(self, method: Method, store: np.ndarray) -> int:
+        """The probe only judges: its moves are undone, and a method that stopped too soon goes on."""
+        workspace, state, tolerance = self.evaluator.workspace, self.evaluator.state, self.limits.tolerance
+        while True:
+            if isinstance(method, GradientDescent):
+                rates = float(method.learning_rate or 0), float(method.momentum)
+                ended = textbook.gradient_descent.run(workspace, self.vectors, store, tolerance, *rates)
+            else:
+                ended = textbook.pure_newton.run(workspace, self.vectors, store, tolerance)
+            if ended not in (CONVERGED, STALLED):
+                return ended
+            saved, value = self.vectors.copy(), state["point_value"]
+            status = self._probe(0)
+            if status != RUNNING:
+                return CONVERGED if status == STALLED else status
+            saved[BEST] = self.vectors[BEST]
+            self.vectors[:], state["point_value"], tolerance = saved, value, tolerance / 1000
+            if self._is_gradient_wrong(suspected=True):
+                return STATUSES.index(Status.WRONG_GRADIENT)
+            if state["is_saddle"] or ended == STALLED or tolerance < 1e-18:
+                return STATUSES.index(Status.SADDLE) if state["is_saddle"] else STALLED
+
+    def _probe(self, attempt: int) -> int:
+        size = self.evaluator.size
+        store = np.empty((2 * size, size)) if self._is_dense(attempt) else _NO_STORE
+        return probe.probe.run(self.evaluator.workspace, self.vectors, store, self._probe_tolerance(attempt))
+
+    def _is_dense(self, attempt: int) -> bool:
+        """Whether a whole Hessian is cheap beside the descent, or a first attempt has shown the need for one."""
+        objective = self.objective
+        limit = 50 if objective.is_compiled else 30 if objective.slopes == DIFFERENCES else 20
+        return self.evaluator.size <= limit * (4 if attempt > 1 else 1)
+
+    def _probe_tolerance(self, attempt: int) -> float:
+        tolerance = self.limits.tolerance
+        return max(0.1 * math.sqrt(tolerance), tolerance) if self._is_dense(attempt) else 10 * tolerance
+
+    def _is_gradient_wrong(self, suspected: bool) -> bool:
+        if not suspected or self.objective.is_compiled or self.objective.slopes == DIFFERENCES:
+            return False
+        index, slope = gradient_check.find_wrong_element.run(self.evaluator.workspace, self.vectors)
+        if index >= 0:
+            self.wrong_slope = index, float(self.vectors[GRADIENT, index]), slope
+        return index >= 0
+
+    def _count_move(self) -> int:
+        """A move by the probe is an iteration too."""
+        state = self.evaluator.state
+        if state["iterations"] < self.max_iter:
+            iteration.report_point.run(self.evaluator.workspace, self.vectors)
+            return int(state["iterations"]) - 1
+        return self.max_iter
+
+    def _outcome(self, status: Status) -> Outcome:
+        value, last_value, nit, nfev, ngev = iteration.figures.run(self.evaluator.workspace)
+        return Outcome(self.vectors[BEST].copy(), value, status, nit, nfev, ngev, last_value, self.wrong_slope)

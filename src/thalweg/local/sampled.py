@@ -1,0 +1,86 @@
+"""A sum of squares whose terms come from calls of a Python function."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from thalweg.engine.evaluator import Evaluator, reader
+from thalweg.engine.state import LINEAR, VALUE
+from thalweg.engine.status import Status
+from thalweg.local.descent import Descent, descend
+from thalweg.local.differences import EPSILON, Differences, length
+
+
+class BudgetSpentError(Exception):
+    """The function raises it to end the run, even in the middle of a Jacobian."""
+
+    def __init__(self, status: Status) -> None:
+        self.status = status
+
+
+class SampledSquares(Evaluator):
+    """The residuals are `y - differences.function(point)`. `jacobian(point, columns)` may replace the differences."""
+
+    def __init__(
+        self,
+        differences: Differences,
+        y: np.ndarray,
+        n_linear: int = 0,
+        jacobian: Callable[[np.ndarray, np.ndarray], None] | None = None,
+    ) -> None:
+        size = differences.box.shape[1]
+        self.differences, self.response_norm = differences, length(y)
+        super().__init__(reader(size, n_linear), np.zeros((size + 1, len(y))), response_norm=self.response_norm)
+        self.largest = np.full(size, math.inf)  # a trial beyond these sizes fails without a call
+        self.set_hook(_Filler(self, y, jacobian), fills_data=True)
+
+    def descend_by_differences(self, start: np.ndarray, max_iter: int, tolerance: float = 1e-14) -> Descent:
+        """Forward differences come close, and central ones give the last digits and the errors."""
+        differences = self.differences
+        differences.central = False
+        run = descend(self, start, differences.box, max_iter, max(tolerance, 1e-8))
+        if run.status not in (Status.CONVERGED, Status.STALLED):
+            return run
+        if not differences.noise and differences.measure_noise(run.point):
+            self.state["response_norm"] = self.response_norm + differences.noise / EPSILON
+            return self.descend_by_differences(run.point, max_iter, tolerance)
+        differences.central = True
+        final = descend(self, run.point, differences.box, max_iter, tolerance)
+        return final if final.rss < math.inf else run._replace(status=final.status)
+
+
+class _Filler:
+    """The hook. It holds only the evaluator's arrays, so that the two form no cycle."""
+
+    def __init__(
+        self, squares: SampledSquares, y: np.ndarray, jacobian: Callable[[np.ndarray, np.ndarray], None] | None
+    ) -> None:
+        self.y, self.jacobian, self.differences = y, jacobian, squares.differences
+        self.columns, self.point, self.state = squares.data, squares.point, squares.state
+        self.largest, self.n_linear = squares.largest, squares.program.n_linear
+        self.last: tuple[bytes, np.ndarray] = (b"-", y)
+
+    def __call__(self, request: int) -> Status | None:
+        try:
+            return self.differences.check() or self._fill(self.point.copy(), request)
+        except BudgetSpentError as spent:
+            return spent.status
+
+    def _fill(self, point: np.ndarray, request: int) -> Status | None:
+        if (np.abs(point) > self.largest).any():
+            self.columns[0] = np.inf
+            return None
+        if self.last[0] != point.tobytes():  # a gradient is asked for after its value
+            self.last = point.tobytes(), self.differences.function(point)
+        curve = self.last[1]
+        misfit = length(np.subtract(self.y, curve, out=self.columns[0]))
+        if request == VALUE or not misfit * misfit < self.state["ceiling"] * (1 + 1e-12):
+            return None
+        if self.jacobian is not None:
+            self.jacobian(point, self.columns[1:])
+            return None
+        count = self.n_linear if request == LINEAR else len(point)
+        status = self.differences.fill(self.columns[1 : count + 1], point, curve, misfit, self.n_linear)
+        self.state["derivative_error"] = self.differences.error
+        return status

@@ -1,0 +1,1 @@
+"""`minimize`, `least_squares` and `jit`."""

@@ -1,0 +1,138 @@
+"""`thalweg.least_squares`."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from thalweg.engine.clock import Clock
+from thalweg.engine.state import PRODUCT
+from thalweg.engine.status import Status
+from thalweg.errors import InputError
+from thalweg.local.differences import Differences, length
+from thalweg.local.driver import Limits, Objective, Outcome, Run, load_kernels, store_for
+from thalweg.local.objective import DIFFERENCES, SQUARES
+from thalweg.local.sampled import BudgetSpentError, SampledSquares
+from thalweg.local.settings import LevenbergMarquardt, Method, as_method
+from thalweg.local.squares_driver import minimize_squares
+from thalweg.minimizing.arguments import as_box, as_limits, as_start, quiet_numpy, watcher_for
+from thalweg.minimizing.callables import as_array
+from thalweg.minimizing.jit import Jitted, disagreement
+from thalweg.minimizing.result import MinimizeResult
+
+
+def least_squares(
+    residuals: Callable[..., Any],
+    x0: Any,
+    jac: Callable[..., Any] | None = None,
+    bounds: Any = None,
+    *,
+    args: Any = (),
+    method: str | Method = "lm",
+    tol: float | None = None,
+    target: float | None = None,
+    max_iter: int | None = None,
+    max_evals: int | None = None,
+    max_time: float | None = None,
+    callback: Callable[..., Any] | None = None,
+    history: bool = False,
+) -> MinimizeResult:
+    """Find a local minimum of the sum of the squares of ``residuals(x, *args)``.
+
+    The result's `fun` is that sum, with no factor of a half. `jac` returns a row of derivatives for each
+    residual; without it they are exact for a function wrapped in `jit`, and else finite differences. The
+    method is Levenberg-Marquardt, or any of those of `minimize`, whose other options also hold here.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> tw.least_squares(lambda x: [10 * (x[1] - x[0] ** 2), 1 - x[0]], [-1.2, 1]).x.round(6)
+    array([1., 1.])
+    """
+    if not callable(residuals) or not (jac is None or callable(jac)):
+        raise InputError("residuals must be a function, and so must jac if it is given.")
+    (start, shape), chosen = as_start(x0), as_method(method)
+    box = as_box((None, None) if bounds is None else bounds, start, shape)
+    limits, watcher = as_limits(tol, target, max_iter, max_evals, max_time), watcher_for(shape, history, callback)
+    args = args if isinstance(args, tuple) else (args,)
+    if max_time is not None:
+        load_kernels(chosen)
+
+    def given_jacobian(point: np.ndarray, columns: np.ndarray) -> None:
+        assert jac is not None
+        columns[:] = as_array(jac(point.reshape(shape).copy(), *args), columns.shape[::-1], "jac").T
+
+    def solved(function: Callable[[np.ndarray], Any], jacobian: Any, is_compiled: bool) -> Outcome:
+        calls = _Calls(function, jacobian, start, limits, Clock(max_time, False))
+        if watcher is not None:
+            watcher.count_values = lambda: calls.n_values
+        with quiet_numpy():
+            return calls.accounted(_solve(calls, start, box, chosen, limits, watcher, is_compiled))
+
+    if isinstance(residuals, Jitted) and jac is None:
+        for afresh in (False, True):
+            bound = residuals.bound(start, shape, args, "jacobian", afresh)
+            outcome = solved(
+                bound.values_at, lambda x, out, bound=bound: bound.objective.products(x, PRODUCT, out), True
+            )
+            if bound.agrees_at(outcome.point):
+                break
+        else:
+            raise disagreement()
+    else:
+        outcome = solved(lambda point: residuals(point.reshape(shape).copy(), *args), jac and given_jacobian, False)
+    return MinimizeResult(outcome, shape, chosen, limits, max_time, watcher.history if watcher else None)
+
+
+def _solve(
+    calls: "_Calls", start: np.ndarray, box: np.ndarray, method: Method, limits: Limits, watcher: Any, is_compiled: bool
+) -> Outcome:
+    y = np.zeros(len(calls.first))
+    differences = Differences(calls.residuals, box, 0.0, lambda: None)
+    squares = SampledSquares(differences, y, jacobian=calls.jacobian and calls.fill_jacobian)
+    objective = Objective(squares, SQUARES if calls.jacobian else DIFFERENCES, is_compiled=is_compiled)
+    if isinstance(method, LevenbergMarquardt):
+        return minimize_squares(objective, start, box, limits, watcher)
+    return Run(objective, start, box, limits, watcher).minimize(method, store_for(method, len(start), False))
+
+
+class _Calls:
+    """Counts the calls, those for differences included, holds them to the budgets, and keeps the best point."""
+
+    def __init__(
+        self, function: Callable[[np.ndarray], Any], jacobian: Any, start: np.ndarray, limits: Limits, clock: Clock
+    ) -> None:
+        self.function, self.jacobian, self.limits, self.clock = function, jacobian, limits, clock
+        self.start, self.n_values, self.n_jacobians = start, 1, 0
+        with quiet_numpy():
+            first = function(start)
+            if first is None or not np.size(first):
+                raise InputError(f"residuals must return at least one number, but it returned {first!r:.80}.")
+            self.first = as_array(first, (np.size(first),), "residuals").astype(np.float64)
+            self.best, self.best_value = start, min(math.inf, length(self.first) ** 2)
+
+    def residuals(self, point: np.ndarray) -> np.ndarray:
+        if (point == self.start).all():
+            return self.first
+        if self.best_value <= self.limits.target:
+            raise BudgetSpentError(Status.TARGET)
+        if self.n_values >= (self.limits.max_evals or math.inf) or self.clock.check():
+            raise BudgetSpentError(self.clock.check() or Status.MAX_EVALS)
+        self.n_values += 1
+        values = as_array(self.function(point), self.first.shape, "residuals").astype(np.float64)
+        if (value := float(np.einsum("i,i", values, values))) < self.best_value:
+            self.best, self.best_value = point.copy(), value
+        return values
+
+    def fill_jacobian(self, point: np.ndarray, columns: np.ndarray) -> None:
+        self.n_jacobians += 1
+        self.jacobian(point, columns)
+
+    def accounted(self, outcome: Outcome) -> Outcome:
+        outcome.n_values, outcome.n_gradients = self.n_values, self.n_jacobians
+        if not outcome.value <= self.best_value * (1 + 1e-13):
+            outcome.point, outcome.value = self.best, self.best_value
+        if outcome.value <= self.limits.target:
+            outcome.status = Status.TARGET
+        return outcome
