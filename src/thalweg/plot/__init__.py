@@ -1,5 +1,8 @@
-"""Pictures of results, drawn with Matplotlib."""
+"""Pictures of fits, objectives and descents, drawn with Matplotlib."""
 
+from thalweg.plot.animation import DescentAnimation, animate
 from thalweg.plot.fit import plot_fit
+from thalweg.plot.progress import convergence
+from thalweg.plot.surfaces import contours, surface
 
-__all__ = ["plot_fit"]
+__all__ = ["DescentAnimation", "animate", "contours", "convergence", "plot_fit", "surface"]

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
+from thalweg.plot.axes import axes_to_draw_on, shorten
+
 if TYPE_CHECKING:
     from thalweg.fitting.result import FitResult
 
@@ -35,7 +37,7 @@ def plot_fit(result: "FitResult", ax: Axes | None = None) -> Axes:
         The axes that hold the data and the curve.
     """
     view = result.view()
-    ax = _new_axes() if ax is None else ax
+    ax = axes_to_draw_on(ax)
     panel = _residual_panel(ax)
     across = view.fitted if view.x is None else view.x
     used = np.isfinite(across) & np.isfinite(view.y)
@@ -51,16 +53,10 @@ def plot_fit(result: "FitResult", ax: Axes | None = None) -> Axes:
         _draw_curve(ax, *_trace_curve(ax, curve, x, fitted), y, result.success)
 
     title = view.title if result.success else f"Fit failed: {view.title}"
-    ax.set_title(_shorten(title), None if result.success else {"color": "tab:red"}, parse_math=False)
-    ax.set_ylabel(_shorten(view.y_label), parse_math=False)
-    panel.set_xlabel(_shorten(f"fitted {view.y_label}" if view.x is None else view.x_label), parse_math=False)
+    ax.set_title(shorten(title), None if result.success else {"color": "tab:red"}, parse_math=False)
+    ax.set_ylabel(shorten(view.y_label), parse_math=False)
+    panel.set_xlabel(shorten(f"fitted {view.y_label}" if view.x is None else view.x_label), parse_math=False)
     return ax
-
-
-def _new_axes() -> Axes:
-    from matplotlib import pyplot  # chooses a backend, which drawing on given axes does not need
-
-    return pyplot.figure(layout="constrained").add_subplot()
 
 
 def _residual_panel(ax: Axes) -> Axes:
@@ -165,7 +161,3 @@ def _draw_curve(ax: Axes, x: np.ndarray, values: np.ndarray, observed: np.ndarra
     reach = np.ptp(observed)
     if reach and np.any((values < observed.min() - 2 * reach) | (values > observed.max() + 2 * reach)):
         ax.set_ylim(data_limits[0] - reach / 4, data_limits[1] + reach / 4)
-
-
-def _shorten(text: str, most: int = 70) -> str:
-    return text if len(text) <= most else text[: most - 3] + "..."
