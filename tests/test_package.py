@@ -62,7 +62,7 @@ def test_heavy_libraries_load_only_when_needed():
 
 
 def test_the_public_names_exist_and_no_others():
-    assert [getattr(tw, name).__name__ for name in dir(tw)] == sorted(tw.__all__)
+    assert [getattr(tw, name).__name__.split(".")[-1] for name in dir(tw)] == sorted(tw.__all__)
     assert not hasattr(tw, "no_such_name")
     assert (ROOT / "py.typed").is_file()
 

@@ -50,6 +50,7 @@ class Program:
             "n_linear": n_linear,
             "memory_size": tape.size,
             "block_step": 1,
+            "first_radius": 1.0,
             "derivative_error": EXACT,
         }
         self.header = header_with(fields)

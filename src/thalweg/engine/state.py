@@ -36,7 +36,9 @@ _FLOATS = (
     "ceiling",  # above this sum of squares the caller has no use for the factor
     "response_norm",
     "derivative_error",  # relative; columns closer than this to the others' span count as dependent
+    "first_radius",  # of Levenberg-Marquardt's trust region, relative to the residuals
     "target",
+    "first_value",
     "best_value",
     "point_value",
 )

@@ -70,13 +70,17 @@ def measure_axes(state: Any, run: np.ndarray) -> None:
     assign(run, SHIFTED, POINT)
     for j in range(run.shape[1]):
         step, slope, curvature, taken = spacing * local_size(run, j, floor), 0.0, 0.0, 0.0
-        for _ in range(16 if run[LOWER, j] < run[UPPER, j] else 0):
+        for count in range(16 if run[LOWER, j] < run[UPPER, j] else 0):
             new_slope, new_curvature, new_taken = parabola_along(state, run, j, step, value)
             if not abs(new_curvature) < math.inf:
                 break
             slope, curvature, taken = new_slope, new_curvature, new_taken
             wanted = SIGNAL * noise_in(state, value) * (0.03 if state.is_single else 1.0)
             effect = max(abs(curvature) * taken * taken, 1e-3 * abs(slope * taken))
+            shorter = max(spacing * abs(run[POINT, j]), step * math.sqrt(1e-5 * abs(value) / effect))
+            if state.is_central and count == 0 and 0.0 < shorter < 0.1 * step:  # it has become far smaller than it was
+                step = shorter
+                continue
             if effect > wanted or abs(taken) < 0.9 * step:
                 break
             step *= min(max(2.0 * math.sqrt(wanted / effect), 3.0), 30.0) if effect > 0.0 else 30.0
@@ -109,7 +113,8 @@ def _mixed_difference(state: Any, run: np.ndarray, i: int, j: int) -> float:
                 run[GRADIENT, j] + 0.5 * b * run[CHANGE, j]
             )
             if rest < math.inf:
-                total, count = total + rest / (a * b), count + 1
+                total += rest / (a * b) if abs(rest) > 4.0 * noise_in(state, state.point_value) else 0.0
+                count += 1
     run[SHIFTED, i], run[SHIFTED, j] = run[POINT, i], run[POINT, j]
     return total / count if count else 0.0
 
@@ -119,22 +124,20 @@ def _from_gradients(state: Any, run: np.ndarray, hessian: np.ndarray) -> None:
     size, floor = run.shape[1], least_size(run)
     for j in range(size):
         step = (VALUE_SPACING if state.is_single else GRADIENT_SPACING) * local_size(run, j, floor)
+        step = max(step, min(1e-9 * abs(run[POINT, j]), 1e4 * step))  # the gradient is blurred by the last digits of x
         assign(run, TRIAL_GRADIENT, GRADIENT)
         taken = 1.0
-        for _ in range(0 if is_held(run, j) else 10):
+        for _ in range(0 if is_held(run, j) else 12):
             assign(run, SHIFTED, POINT)
             assign(run, TRIAL, POINT)
-            run[TRIAL, j] = inward(run, j, max(step, 1e-14 * abs(run[POINT, j])))
+            run[TRIAL, j] = inward(run, j, step)
             taken = run[TRIAL, j] - run[POINT, j]
             gradient_alone(state, run, TRIAL, TRIAL_GRADIENT)
-            if (
-                abs(run[TRIAL_GRADIENT, j] - run[GRADIENT, j]) > 1e-11 * abs(run[GRADIENT, j])
-                or abs(taken) < 0.9 * step
-            ):
+            if abs(run[TRIAL_GRADIENT, j] - run[GRADIENT, j]) > 1e-9 * abs(run[GRADIENT, j]) or abs(taken) < 0.9 * step:
                 break
             if state.stop or (run[GRADIENT, j] != 0.0 and step > local_size(run, j, floor) * 1e11):
                 break
-            step *= 1e3
+            step *= 100.0
         for i in range(size):
             hessian[j, i] = (run[TRIAL_GRADIENT, i] - run[GRADIENT, i]) / taken
     for j in range(size):

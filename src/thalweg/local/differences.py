@@ -43,6 +43,7 @@ class Differences:
         self.function, self.box, self.variation, self.check = function, box, variation, check
         self.lower, self.upper = box.tolist()
         self.central = False
+        self.follows_a_path = False  # each point is near the last, whose slopes then say what steps to take
         self.noise = 0.0  # the length of the function's error, where that was measured to be more than rounding
         self.error = EXACT  # of the last Jacobian, relative to its columns
         self._slopes = [0.0] * box.shape[1]
@@ -52,11 +53,13 @@ class Differences:
         self, columns: np.ndarray, point: np.ndarray, value: np.ndarray, misfit: float, n_linear: int = 0
     ) -> Status | None:
         size = max(length(value), 1e-3 * misfit)
-        effects = (
-            sum(abs(p) * slope for p, slope in zip(point.tolist(), self._slopes, strict=True)) if self.central else 0
-        )
+        effects = 0.0
+        if self.central or self.follows_a_path:
+            effects = sum([abs(p) * slope for p, slope in zip(point.tolist(), self._slopes, strict=True)])
         self._blur = max(EPSILON * (size + effects), self.noise)
-        variation = max(self.variation, misfit, 100 * self._blur)
+        variation = max(
+            min(self.variation, effects) if self.follows_a_path else self.variation, misfit, 100 * self._blur
+        )
         share = (self._blur / (variation or 1.0)) ** (1 / 3 if self.central else 1 / 2) or 1e-8
         for k in range(len(columns)):
             if (status := self.check()) is not None:
@@ -81,7 +84,7 @@ class Differences:
 
     def _slope(self, k: int, point: np.ndarray, value: np.ndarray, ideal: float, share: float) -> np.ndarray | float:
         step = share * (abs(point[k]) or 1.0)
-        if self._slopes[k] and self.central:
+        if self._slopes[k] and (self.central or self.follows_a_path):
             step = ideal / self._slopes[k] or step
         leeway = min(_LEEWAY, share**-0.5)
         for _ in range(_TRIES if self.central else 3):

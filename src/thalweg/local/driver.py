@@ -22,7 +22,7 @@ from thalweg.local import (
     probe,
     textbook,
 )
-from thalweg.local.curvature import BY_DIFFERENCES
+from thalweg.local.curvature import BY_DIFFERENCES, BY_MATRIX
 from thalweg.local.history import Watcher
 from thalweg.local.iteration import RUNNING
 from thalweg.local.objective import DIFFERENCES
@@ -32,6 +32,7 @@ from thalweg.local.settings import BFGS, LBFGS, ConjugateGradient, GradientDesce
 DEFAULT_TOLERANCE = 1e-8
 MAX_DENSE = 10_000  # variables; a matrix of these takes 800 MB
 MAX_ROUNDS = 60
+EARLY = {ConjugateGradient: 100, NelderMead: 100, Newton: 100, LBFGS: 3, BFGS: 3}
 _NO_STORE = np.empty((0, 0))
 
 
@@ -180,8 +181,11 @@ class Run:
 
     def _descend(self, method: Method, store: np.ndarray) -> int:
         descend, workspace = _ENTRIES[type(method)].run, self.evaluator.workspace
-        # The probe's Newton step doubles the digits, so the method itself may stop early.
-        tolerance, rough_value = self._probe_tolerance(0) * (10 if type(method) is NelderMead else 1), None
+        # The probe's Newton steps give the last digits cheaply, so the method itself may stop early.
+        tolerance, rough_value = (
+            self._probe_tolerance(0) * (EARLY.get(type(method), 1) if self._is_dense(0) else 1),
+            None,
+        )
         for attempt in range(MAX_ROUNDS):
             status = descend(workspace, self.vectors, store, tolerance)
             if status not in (CONVERGED, STALLED):
@@ -190,7 +194,7 @@ class Run:
                 iteration.refresh_gradient.run(workspace, self.vectors)
             if status == STALLED and self._is_gradient_wrong(suspected=attempt > 0):
                 return STATUSES.index(Status.WRONG_GRADIENT)
-            status = self._probe(attempt)
+            status = self._probe(attempt, store if type(method) is Newton else _NO_STORE)
             if status == CONVERGED or status not in (RUNNING, STALLED):
                 return status
             if self._is_gradient_wrong(suspected=True):
@@ -202,6 +206,8 @@ class Run:
                 tolerance, rough_value = self.limits.tolerance / 100, value
             elif self._count_move() >= self.max_iter:
                 return MAX_ITER
+            else:
+                tolerance = max(tolerance / 10, self.limits.tolerance / 100)
         return STALLED
 
     def _follow_textbook(self, method: Method, store: np.ndarray) -> int:
@@ -226,10 +232,20 @@ class Run:
             if state["is_saddle"] or ended == STALLED or tolerance < 1e-18:
                 return STATUSES.index(Status.SADDLE) if state["is_saddle"] else STALLED
 
-    def _probe(self, attempt: int) -> int:
-        size = self.evaluator.size
-        store = np.empty((2 * size, size)) if self._is_dense(attempt) else _NO_STORE
-        return probe.probe.run(self.evaluator.workspace, self.vectors, store, self._probe_tolerance(attempt))
+    def _probe(self, attempt: int, own_store: np.ndarray = _NO_STORE) -> int:
+        """Newton's method lends its store, into which its source of Hessians writes."""
+        size, store = self.evaluator.size, own_store
+        if store.shape != (2 * size, size):
+            store = np.empty((2 * size, size)) if self._is_dense(attempt) else _NO_STORE
+        hides_source = self.objective.curvatures == BY_MATRIX and store is not own_store
+        if hides_source:
+            self.evaluator.state["curvatures"] = BY_DIFFERENCES
+        status = probe.probe.run(
+            self.evaluator.workspace, self.vectors, store, self._probe_tolerance(attempt), min(attempt, 1)
+        )
+        if hides_source:
+            self.evaluator.state["curvatures"] = BY_MATRIX
+        return status
 
     def _is_dense(self, attempt: int) -> bool:
         """Whether a whole Hessian is cheap beside the descent, or a first attempt has shown the need for one."""

@@ -37,7 +37,7 @@ def explain(
             return f"The objective is {outcome.value:.6g} all around the start, so no direction leads down. Start elsewhere."
         case Status.SADDLE:
             return (
-                f"It came to rest at {outcome.last_value:.6g} on a saddle or a maximum: the gradient vanishes, but the "
+                f"The iterates came to rest on a saddle or a maximum, with the value {outcome.last_value:.6g}: the gradient vanishes, but the "
                 'curvature is negative. Start elsewhere, or use a safeguarded method such as "newton" or "bfgs".'
             )
         case Status.OSCILLATING:

@@ -63,7 +63,7 @@ def begin(
     assign(run, POINT, START)
     assign(run, BEST, START)
     _guess_scales(run)
-    state.point_value = value_before_gradient(state, run, POINT)
+    state.point_value = state.first_value = value_before_gradient(state, run, POINT)
     if state.point_value == math.inf:
         return state.stop or NON_FINITE, math.inf
     if with_gradient:

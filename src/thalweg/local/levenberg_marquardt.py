@@ -14,8 +14,7 @@ from thalweg.engine.status import CONVERGED, MAX_ITER, NON_FINITE, STALLED
 from thalweg.local.step import LOWER, UPPER, Subproblem, clear, new_subproblem, solve_step
 
 EPSILON = 2.0**-52
-FIRST_DAMPING = 1e-4
-SCALE_MEMORY = 0.5  # a column's scale falls by at most this a step, so a fading parameter cannot run off
+GROWTH = 2.0
 LAST_STEP = 2e-10  # how far it moves the curve, relative to the residuals
 MAX_LAST_STEPS = 100
 RSS, STATUS = 0, 1  # the columns of an outcome
@@ -76,31 +75,68 @@ def _descend(state: Any, run: Descent, sub: Subproblem, max_iter: int, tolerance
     for j in range(state.n_free):
         run.scale[j] = 0.0
     resolution = _commit(state, run, rss)
-    damping, growth = FIRST_DAMPING if state.n_linear < state.n_free else 0.0, 2.0
-    last_gain = 0.0
+    radius, damping, last_gain, has_failed = math.inf, 0.0, 0.0, False
     for _ in range(max_iter):
-        predicted = _propose(state, run, sub, damping)
-        negligible = max(tolerance * rss, resolution)
-        if not predicted > negligible or damping > 1e30:
-            if _propose(state, run, sub, 0.0) <= (negligible if growth == 2.0 else max(negligible, 1e-11 * rss)):
-                return rss, CONVERGED, last_gain
-            if growth > 2.0:
-                return rss, STALLED, last_gain
-            damping *= 1e-3  # it hides a gain along a narrow valley
-            continue
+        predicted, negligible = _propose(state, run, sub, 0.0), max(tolerance * rss, resolution)
+        if not predicted > (max(negligible, 1e-11 * rss) if has_failed else negligible):
+            return rss, CONVERGED, last_gain
+        length = _length(run, sub)
+        if radius == math.inf and state.n_linear < state.n_free:
+            radius = state.first_radius * math.sqrt(rss)
+        if length > 1.1 * radius:
+            predicted, length, damping = _propose_within(state, run, sub, radius, length, damping)
+            if not predicted > (negligible if has_failed else resolution):
+                if has_failed:
+                    return rss, STALLED, last_gain
+                radius *= 10.0  # it hides a gain along a narrow valley
+                continue
         trial_rss = _try(state, run, sub, rss)
         if state.stop:
             return rss, state.stop, last_gain
-        if trial_rss < rss:
-            # Nielsen's rule, but free to fall fast where the linear model is good.
-            gain_ratio = (rss - trial_rss) / predicted
-            damping *= max(0.03, 1.0 - (2.0 * gain_ratio - 1.0) ** 3) if gain_ratio < 1.1 else 1 / 3
-            rss, growth, last_gain = trial_rss, 2.0, predicted
+        gain_ratio, has_failed = (rss - trial_rss) / predicted, not trial_rss < rss
+        if gain_ratio < 0.25:  # to the lowest point of a parabola along the step, within limits
+            radius = min(radius, length) * max(0.1, min(0.5, 1.0 / (2.0 - gain_ratio)))
+        elif gain_ratio > 0.75:
+            radius = max(radius, GROWTH * length)
+        if not has_failed:
+            rss, last_gain = trial_rss, predicted
             resolution = _commit(state, run, rss)
             report(state, run.point, rss)
-        else:
-            damping, growth = max(damping, 1e-28) * growth * 2.0, growth * 2.0
     return rss, MAX_ITER, last_gain
+
+
+@kernel
+def _length(run: Descent, sub: Subproblem) -> float:
+    square = 0.0
+    for j in range(len(run.scale)):
+        square += (run.scale[j] * sub.step[j]) ** 2
+    return math.sqrt(square)
+
+
+@kernel
+def _propose_within(
+    state: Any, run: Descent, sub: Subproblem, radius: float, length: float, damping: float
+) -> tuple[float, float, float]:
+    """Finds the damping that makes the step about as long as the radius. `length` is the undamped step's.
+
+    One over the length is nearly linear in the damping (Moré, 1978), so secants converge fast.
+    """
+    low, high = 0.0, math.sqrt(state.n_free) * norm(run.factor, state.n_free, ZERO, state.n_free) / radius
+    previous, previous_length, predicted = 0.0, length, 0.0
+    for _ in range(12):
+        if not low < damping < high:
+            damping = math.sqrt(low * high) if low else 1e-3 * high
+        predicted, length = _propose(state, run, sub, damping), _length(run, sub)
+        if 0.75 * radius < length < 1.25 * radius:
+            break
+        low, high = (damping, high) if length > radius else (low, damping)
+        secant = damping + (damping - previous) * (1.0 / radius - 1.0 / length) / (1.0 / length - 1.0 / previous_length)
+        previous, previous_length, damping = (
+            damping,
+            length,
+            secant if previous or length > radius else secant * length / radius,
+        )
+    return predicted, length, damping
 
 
 @kernel
@@ -158,8 +194,9 @@ def _commit(state: Any, run: Descent, rss: float) -> float:
     copy(address_of(run.point), address_of(run.trial), state.n_free)
     copy(address_of(run.factor), state.factor, run.factor.size)
     for j in range(run.n_projected, state.n_free):
+        # A scale never falls, so a fading parameter cannot run off.
         # Projection leaves only the part of a column that the linear ones cannot give.
-        run.scale[j] = max(norm(run.factor, j, run.n_projected, j + 1), SCALE_MEMORY * run.scale[j])
+        run.scale[j] = max(norm(run.factor, j, run.n_projected, j + 1), run.scale[j])
     return resolution_at(state, run.factor, run.point, rss)
 
 

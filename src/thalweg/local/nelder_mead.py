@@ -30,6 +30,7 @@ from thalweg.local.run import (
 )  # fmt: skip
 
 FIRST_EDGE = 0.25  # in units of scale
+ROUND = 300  # iterations for each variable, after which a simplex is likely to have flattened, and is probed
 SUM = CHANGE  # of all vertices
 
 
@@ -38,7 +39,9 @@ def nelder_mead(workspace: np.ndarray, run: np.ndarray, simplex: np.ndarray, tol
     """Each vertex of `simplex` ends with its value."""
     state, size = state_of(workspace), run.shape[1]
     _surround_point(state, run, simplex)
-    while not state.stop:
+    for _ in range(ROUND * size):
+        if state.stop:
+            break
         if state.iterations >= state.max_iter:
             return MAX_ITER
         best, next_worst, worst = _rank(simplex)
@@ -57,7 +60,7 @@ def nelder_mead(workspace: np.ndarray, run: np.ndarray, simplex: np.ndarray, tol
             return DIVERGED
         if _has_collapsed(state, run, simplex, tolerance):
             return state.stop or CONVERGED
-    return state.stop
+    return state.stop or CONVERGED
 
 
 @kernel

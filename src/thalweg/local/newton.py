@@ -6,7 +6,7 @@ from thalweg.engine.compiling import FLOAT, MATRIX, VECTOR, entry
 from thalweg.engine.state import state_of
 from thalweg.local.curvature import BY_MATRIX, measure_hessian
 from thalweg.local.iteration import RUNNING, advance, aim_downhill, leads_downhill
-from thalweg.local.newton_step import factorize, negate, solve, solve_by_products
+from thalweg.local.newton_step import factorize, negate, rescale, solve, solve_by_products
 from thalweg.local.run import CHANGE, DIRECTION, REDUCED, inner, longest
 
 FLATNESS = 0.9
@@ -24,6 +24,7 @@ def newton(workspace: np.ndarray, run: np.ndarray, store: np.ndarray, tolerance:
         distance, square = 1.0, inner(run, REDUCED, REDUCED)
         if is_dense:
             is_positive = factorize(run, store)[0] == 0.0
+            rescale(run, store)
             negate(run, DIRECTION, REDUCED)
             solve(run, store, DIRECTION)
         else:

@@ -7,8 +7,20 @@ import numpy as np
 
 from thalweg.engine.compiling import ZERO, kernel
 from thalweg.engine.dense import add_multiple, cholesky, dot, place
-from thalweg.local.curvature import hessian_times
-from thalweg.local.run import CHANGE, DIRECTION, SCALE, STEP, TRIAL_GRADIENT, WORK, assign, inner, is_held
+from thalweg.local.curvature import hessian_times, local_size
+from thalweg.local.run import (
+    CHANGE,
+    DIRECTION,
+    GRADIENT,
+    SCALE,
+    STEP,
+    TRIAL_GRADIENT,
+    WORK,
+    assign,
+    inner,
+    is_held,
+    least_size,
+)
 
 # A store for n variables has the Hessian in its first n columns, and its factor in the next n.
 
@@ -24,10 +36,12 @@ def factorize(run: np.ndarray, store: np.ndarray) -> tuple[float, float]:
     for j in range(size):
         largest = max(largest, abs(store[j, j]) * run[SCALE, j] ** 2) if abs(store[j, j]) < math.inf else largest
     for j in range(size):
+        curvature = abs(store[j, j])
+        for i in range(size):  # a positive Hessian's diagonal is at least this already
+            if abs(store[i, i]) * run[SCALE, i] ** 2 > abs(store[j, j]) * run[SCALE, j] ** 2 and not is_held(run, i):
+                curvature = max(curvature, store[j, i] ** 2 / abs(store[i, i]))
         run[WORK, j] = (
-            1.0 / math.sqrt(abs(store[j, j]))
-            if 0.0 < abs(store[j, j]) < math.inf
-            else run[SCALE, j] / math.sqrt(largest or 1.0)
+            1.0 / math.sqrt(curvature) if 0.0 < curvature < math.inf else run[SCALE, j] / math.sqrt(largest or 1.0)
         )
         run[WORK, j] = 0.0 if is_held(run, j) else run[WORK, j]
     shift = 0.0
@@ -44,6 +58,20 @@ def factorize(run: np.ndarray, store: np.ndarray) -> tuple[float, float]:
     for j in range(size):
         least = min(least, factor[j, j] ** 2)
     return shift, least
+
+
+@kernel
+def rescale(run: np.ndarray, store: np.ndarray) -> None:
+    """Scales the variables by their curvature, such that none gets a scale far above its size."""
+    floor, unit = least_size(run), 0.0
+    for j in range(run.shape[1]):
+        if run[WORK, j] and store[j, j]:
+            unit = max(unit, local_size(run, j, 0.0) / run[WORK, j])
+    for j in range(run.shape[1]):
+        if run[WORK, j] and store[j, j] and 0.0 < unit * run[WORK, j] < 1e100:
+            run[SCALE, j] = min(
+                unit * run[WORK, j], 1e6 * max(local_size(run, j, floor), abs(run[GRADIENT, j] / store[j, j]))
+            )
 
 
 @kernel

@@ -9,20 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.engine.compiling import FLOAT, MATRIX, VECTOR, ZERO, entry, kernel
+from thalweg.engine.compiling import FLOAT, INTEGER, MATRIX, VECTOR, ZERO, entry, kernel
 from thalweg.engine.dense import dot, place
 from thalweg.engine.state import VALUE, state_of
 from thalweg.engine.status import CONVERGED, DEAD_START, DIVERGED, STALLED
-from thalweg.local.curvature import BY_DIFFERENCES, VALUE_SPACING, local_size, measure_axes, measure_hessian
-from thalweg.local.iteration import RUNNING
+from thalweg.local.curvature import VALUE_SPACING, local_size, measure_axes, measure_hessian
+from thalweg.local.iteration import RUNNING, aim_downhill
 from thalweg.local.line_search import has_run_away
-from thalweg.local.newton_step import factorize, negate, solve, solve_by_products
+from thalweg.local.newton_step import factorize, negate, rescale, solve, solve_by_products
 from thalweg.local.objective import DIFFERENCES, gradient_at, value_at, value_before_gradient
 from thalweg.local.run import (
     BEST,
     CHANGE,
     DIRECTION,
     GRADIENT,
+    LOWER,
     POINT,
     REDUCED,
     SCALE,
@@ -31,6 +32,7 @@ from thalweg.local.run import (
     STEP,
     TRAVEL,
     TRIAL,
+    UPPER,
     WORK,
     assign,
     inner,
@@ -45,33 +47,43 @@ from thalweg.local.run import (
 )  # fmt: skip
 
 MAX_POLISHES = 6
+SINGULAR = 300.0
 NEAR = 0.03  # Newton's steps go on from within this relative distance, which is cheaper than a restart
 PRODUCTS = 10  # for each of two solves, with many variables
 
 
-@entry(VECTOR, MATRIX, MATRIX, FLOAT)
-def probe(workspace: np.ndarray, run: np.ndarray, store: np.ndarray, tolerance: float) -> int:
+@entry(VECTOR, MATRIX, MATRIX, FLOAT, INTEGER)
+def probe(workspace: np.ndarray, run: np.ndarray, store: np.ndarray, tolerance: float, is_thorough: int) -> int:
     """CONVERGED at a minimum; STALLED if nothing is lower but the objective is rough; RUNNING after a move.
 
     The store is empty if there are too many variables for a whole Hessian.
     """
     state = state_of(workspace)
-    curvatures, state.curvatures, state.is_saddle = state.curvatures, BY_DIFFERENCES, 0
-    outcome = RUNNING
+    state.is_saddle, outcome = 0, RUNNING
     for _ in range(MAX_POLISHES):
-        outcome = _look_around(state, run, store, tolerance)
+        outcome = _look_around(state, run, store, tolerance, is_thorough)
         for j in range(run.shape[1]):
             run[STEP, j] = run[BEST, j] - run[POINT, j]
-        has_gained = state.best_value < state.point_value - 4.0 * noise_in(state, state.point_value)
-        if state.stop or not has_gained or is_small(run, STEP, tolerance):
-            outcome = CONVERGED if outcome == RUNNING else outcome
-            break
-        is_polish, outcome = outcome == RUNNING and is_small(run, STEP, NEAR), RUNNING
+        if state.stop or _is_negligible(state, run, tolerance, outcome == CONVERGED):
+            return state.stop or (CONVERGED if outcome == RUNNING else outcome)
+        is_polish = outcome == RUNNING and is_small(run, STEP, NEAR)
         _move_to_best(state, run, is_polish)
         if not is_polish:
             break
-    state.curvatures = curvatures
-    return state.stop or outcome
+    return state.stop or RUNNING
+
+
+@kernel
+def _is_negligible(state: Any, run: np.ndarray, tolerance: float, is_singular: bool) -> bool:
+    """Of the move in STEP. A short one that still gains measurably is in a narrow valley, unless it gains most
+    of what is left. Where the curvature is singular, values pin the point down to fewer digits.
+    """
+    gain = state.point_value - state.best_value
+    is_singular &= gain < 1e-6 * tolerance**2 * (state.first_value - state.point_value)
+    if not gain > 4.0 * noise_in(state, state.point_value):
+        return True
+    is_crawling = 10.0 * tolerance**2 < gain / abs(state.point_value) < 0.3
+    return is_small(run, STEP, tolerance * (SINGULAR if is_singular else 1.0)) and not is_crawling
 
 
 @kernel
@@ -88,13 +100,13 @@ def _move_to_best(state: Any, run: np.ndarray, will_measure: bool) -> None:
 
 
 @kernel
-def _look_around(state: Any, run: np.ndarray, store: np.ndarray, tolerance: float) -> int:
+def _look_around(state: Any, run: np.ndarray, store: np.ndarray, tolerance: float, is_thorough: int) -> int:
     """The verdict if nothing much lower turns up, or RUNNING if all that was tried was Newton's step."""
     is_dense, size = len(store) > 0, run.shape[1]
     if is_dense:
         measure_hessian(state, run, store)
         shift, least_pivot = factorize(run, store)
-        _rescale(run, store)
+        rescale(run, store)
         is_smooth = _is_parabola(state, run, store)
         is_firm = is_smooth and shift == 0.0 and least_pivot > (1e-4 if state.slopes == DIFFERENCES else 1e-6)
         negate(run, DIRECTION, REDUCED)
@@ -104,49 +116,120 @@ def _look_around(state: Any, run: np.ndarray, store: np.ndarray, tolerance: floa
     else:
         is_smooth, is_firm = True, _solve_roughly(state, run, store)
         state.is_saddle = not is_firm
-    gain, noise = -0.5 * inner(run, GRADIENT, DIRECTION), noise_in(state, state.point_value)
-    if is_firm and is_small(run, DIRECTION, tolerance):
-        if gain > noise:
-            _change_at(state, run, DIRECTION, 1.0)
+    if is_firm and _polish(state, run, store, tolerance):
         return RUNNING
-    if is_firm and gain > 4.0 * noise and abs(_change_at(state, run, DIRECTION, 1.0) + gain) < 0.5 * gain:
-        return RUNNING
-    is_endless = gain > 0.0 and _scan(state, run, DIRECTION, 1.0, tolerance) and not is_small(run, DIRECTION, tolerance)
-    is_level = False
+    gain = -0.5 * inner(run, GRADIENT, DIRECTION)
+    is_endless = gain > 0.0 and _scan(state, run, DIRECTION, 1.0, ZERO + 6) and not is_small(run, DIRECTION, tolerance)
     if not is_firm:
         distance = VALUE_SPACING * (1e3 * least_size(run) or 1.0) / longest(run, STEP)
-        is_level = _scan(state, run, STEP, distance, 1.0) & _scan(state, run, STEP, -distance, 1.0)
+        _scan(state, run, STEP, distance, ZERO)
+        _scan(state, run, STEP, -distance, ZERO)
+        if is_thorough and is_dense:
+            _follow_valley(state, run, store, distance)
+    if gain > 4.0 * noise_in(state, state.point_value):
+        _scan(state, run, DIRECTION, aim_downhill(run) * 1e-4 * least_size(run), ZERO)
+    if is_dense:
+        _try_steepest_axis(state, run, store)
     if is_endless and is_smooth:
         return DIVERGED
-    if is_smooth and not (is_level and inner(run, GRADIENT, GRADIENT) == 0.0):
+    if is_smooth and (is_firm or inner(run, GRADIENT, GRADIENT) > 0.0):
         return CONVERGED
-    if not _sample_neighbours(state, run):
+    if not _sample_neighbours(state, run) and (state.iterations == 0 or state.point_value != 0.0):
         return DEAD_START
     return CONVERGED if is_smooth else STALLED
 
 
 @kernel
-def _rescale(run: np.ndarray, store: np.ndarray) -> None:
-    """Scales the variables by their curvature, such that none gets a scale far above its size."""
-    floor, unit = least_size(run), 0.0
+def _polish(state: Any, run: np.ndarray, store: np.ndarray, tolerance: float) -> bool:
+    """Takes Newton's steps with the one Hessian. False if they do not gain what they should.
+
+    A short step is the last if it changes neither x nor the value much, or if the gains have been seen to collapse.
+    """
+    last_gain = 0.0
+    for count in range(MAX_POLISHES):
+        gain, noise = -0.5 * inner(run, GRADIENT, DIRECTION), noise_in(state, state.point_value)
+        is_short = is_small(run, DIRECTION, tolerance)
+        if not gain > 4.0 * noise:
+            return is_short or count > 0
+        is_as_expected = abs(_change_at(state, run, DIRECTION, 1.0) + gain) < 0.5 * gain
+        is_slight = gain < 10.0 * tolerance**2 * abs(state.point_value) or _is_last_digits(run, 1e-3 * tolerance)
+        if is_short and (is_slight or gain < 1e-4 * last_gain or len(store) == 0):
+            return True
+        if is_short and count and gain > 0.01 * last_gain:
+            return False  # as slow as at an inflection, so look beyond
+        if not is_as_expected:
+            return is_small(run, DIRECTION, 1e-3 * tolerance)
+        if (
+            len(store) == 0
+            or (count and gain > 0.01 * last_gain)
+            or count == MAX_POLISHES - 1
+            or not is_small(run, DIRECTION, NEAR)
+        ):
+            break
+        _move_to_best(state, run, False)
+        negate(run, DIRECTION, REDUCED)
+        solve(run, store, DIRECTION)
+        last_gain = gain
+    return True
+
+
+@kernel
+def _is_last_digits(run: np.ndarray, share: float) -> bool:
+    is_within = is_small(run, DIRECTION, share)
     for j in range(run.shape[1]):
-        if run[WORK, j] and store[j, j]:
-            unit = max(unit, local_size(run, j, 0.0) / run[WORK, j])
+        is_within &= abs(run[DIRECTION, j]) <= share * abs(run[POINT, j])
+    return is_within
+
+
+@kernel
+def _follow_valley(state: Any, run: np.ndarray, store: np.ndarray, distance: float) -> None:
+    """A straight line soon leaves a curved valley, so step along STEP and then back down the valley's side."""
+    for count in range(6):
+        move(run, STEP, distance * 30.0 ** (count // 2) * (1.0 if count % 2 else -1.0) / 3.0)
+        for _ in range(3):
+            value = value_before_gradient(state, run, TRIAL)
+            if value == math.inf:
+                break
+            gradient_at(state, run, TRIAL, value, DIRECTION)
+            solve(run, store, DIRECTION)
+            along = _overlap(run, DIRECTION) / _overlap(run, STEP)
+            for j in range(run.shape[1]):
+                corrected = run[TRIAL, j] - run[DIRECTION, j] + along * run[STEP, j]
+                run[TRIAL, j] = (
+                    min(max(corrected, run[LOWER, j]), run[UPPER, j]) if abs(corrected) < math.inf else run[TRIAL, j]
+                )
+
+
+@kernel
+def _try_steepest_axis(state: Any, run: np.ndarray, hessian: np.ndarray) -> None:
+    """A shift of the Hessian can hide what one variable would gain alone."""
+    steepest, best_gain = -1, 4.0 * noise_in(state, state.point_value)
     for j in range(run.shape[1]):
-        if run[WORK, j] and store[j, j] and 0.0 < unit * run[WORK, j] < 1e100:
-            run[SCALE, j] = min(
-                unit * run[WORK, j], 1e6 * max(local_size(run, j, floor), abs(run[GRADIENT, j] / store[j, j]))
-            )
+        run[STEP, j], gain = 0.0, 0.5 * run[REDUCED, j] ** 2 / abs(hessian[j, j])
+        if best_gain < gain < math.inf:
+            steepest, best_gain = j, gain
+    if steepest >= 0:
+        run[STEP, steepest] = -run[REDUCED, steepest] / abs(hessian[steepest, steepest])
+        _scan(state, run, STEP, 1.0, ZERO + 6)
+
+
+@kernel
+def _overlap(run: np.ndarray, row: int) -> float:
+    """The product with STEP, in the scaling of the Hessian's factor."""
+    total = 0.0
+    for j in range(run.shape[1]):
+        total += (run[row, j] / run[WORK, j]) * (run[STEP, j] / run[WORK, j]) if run[WORK, j] else 0.0
+    return total
 
 
 @kernel
 def _is_parabola(state: Any, run: np.ndarray, hessian: np.ndarray) -> bool:
     """Whether gradient and Hessian predict the value at one more point, which no kink and no wrong gradient do."""
     size, noise = run.shape[1], noise_in(state, state.point_value)
-    reach = max(0.1 * VALUE_SPACING * 1e3 * least_size(run), 0.0) or VALUE_SPACING
+    reach = VALUE_SPACING * (1e3 * least_size(run) or 1.0)
     for j in range(size):
         length = (
-            run[SPACING, j]
+            3.0 * run[SPACING, j]
             if state.slopes == DIFFERENCES
             else max(reach * run[SCALE, j], 30.0 * math.sqrt(noise) * run[WORK, j])
         )
@@ -195,8 +278,8 @@ def _change_at(state: Any, run: np.ndarray, row: int, distance: float) -> float:
 
 
 @kernel
-def _scan(state: Any, run: np.ndarray, row: int, distance: float, tolerance: float) -> bool:
-    """Goes on along a row until the objective rises, or else comes back. True if it never rose."""
+def _scan(state: Any, run: np.ndarray, row: int, distance: float, retreats: int) -> bool:
+    """Goes on along a row until the objective rises, and retreats if it does so at once. True if it never rose."""
     if not abs(distance) * longest(run, row) < math.inf:
         return False
     noise, lowest = 4.0 * noise_in(state, state.point_value), 0.0
@@ -204,7 +287,7 @@ def _scan(state: Any, run: np.ndarray, row: int, distance: float, tolerance: flo
     for count in range(40):
         change = _change_at(state, run, row, distance)
         if change > lowest + noise:
-            for _ in range(6 if count == 0 and tolerance < 1.0 else 0):
+            for _ in range(retreats if count == 0 else 0):
                 distance *= 0.1
                 if _change_at(state, run, row, distance) < noise:
                     break
@@ -219,6 +302,14 @@ def _scan(state: Any, run: np.ndarray, row: int, distance: float, tolerance: flo
 def _sample_neighbours(state: Any, run: np.ndarray) -> bool:
     """Along each axis and in scattered directions. False if the objective was the same everywhere."""
     size, floor, responds = run.shape[1], least_size(run), False
+    for j in range(size):
+        run[STEP, j] = 0.0
+    for j in range(min(size, 200)):  # a variable may have shrunk far below what its travel suggests
+        if 0.0 < abs(run[POINT, j]) < 0.1 * local_size(run, j, floor):
+            run[STEP, j] = run[POINT, j]
+            for distance in (0.25, -0.25, 1e-3, -1e-3):
+                _scan(state, run, STEP, distance, ZERO)
+            run[STEP, j] = 0.0
     for count in range(min(4 * size + 8, 200)):
         for j in range(size):
             run[STEP, j] = local_size(run, j, floor) * (j == count if count < size else scatter(count * size + j))
@@ -226,6 +317,6 @@ def _sample_neighbours(state: Any, run: np.ndarray) -> bool:
             distance = sign * 10.0 ** (-1 - count % 5)
             change = _change_at(state, run, STEP, distance)
             if change < 0.0 or (change == 0.0 and count < size):
-                responds |= not _scan(state, run, STEP, distance, 1.0)
+                _scan(state, run, STEP, distance, ZERO)
             responds |= change != 0.0
     return responds

@@ -60,7 +60,10 @@ def is_blocked(run: np.ndarray, j: int, way: float) -> bool:
 
 @kernel
 def is_held(run: np.ndarray, j: int) -> bool:
-    return is_blocked(run, j, -run[GRADIENT, j]) & ((run[GRADIENT, j] != 0.0) | (run[LOWER, j] == run[UPPER, j]))
+    """Whether the gradient presses the variable on a bound that it has reached, or all but reached."""
+    slope, margin = run[GRADIENT, j], 1e-10 * run[TRAVEL, j]
+    is_low, is_high = run[POINT, j] <= run[LOWER, j] + margin, run[POINT, j] >= run[UPPER, j] - margin
+    return (is_low & (slope > 0.0)) | (is_high & (slope < 0.0)) | (run[LOWER, j] == run[UPPER, j])
 
 
 @kernel
@@ -83,7 +86,7 @@ def size_of(run: np.ndarray, j: int) -> float:
     """A variable's size, which its travel bounds on both sides: it may end near zero, or be far from there."""
     size, travel = abs(run[POINT, j]), run[TRAVEL, j]
     size = size if size > 0.01 * travel else 0.01 * travel
-    return size if size < 100.0 * travel else 100.0 * travel
+    return size if size < 3.0 * travel else 3.0 * travel
 
 
 @kernel

@@ -33,7 +33,6 @@ class GradientDescent(Method):
 
     learning_rate: float | None = None
     momentum: float = 0.0
-    name = "gd"
 
     def __post_init__(self) -> None:
         rate = self.learning_rate
@@ -41,6 +40,10 @@ class GradientDescent(Method):
             raise InputError(f"learning_rate must be positive, or None for line minimization, not {rate!r}.")
         if not (isinstance(self.momentum, Real) and 0 <= float(self.momentum) < 1):
             raise InputError(f"momentum must be at least 0 and below 1, not {self.momentum!r}.")
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return "momentum" if self.momentum else "gd"
 
     @property
     def is_textbook(self) -> bool:
@@ -111,9 +114,8 @@ class LevenbergMarquardt(Method):
     name = "lm"
 
 
-_BY_NAME: dict[str, Method] = {
-    "momentum": GradientDescent(momentum=0.9),
-    **{kind.name: kind() for kind in Method.__subclasses__()},
+_BY_NAME = {
+    method.name: method for method in (GradientDescent(momentum=0.9), *(kind() for kind in Method.__subclasses__()))
 }
 
 

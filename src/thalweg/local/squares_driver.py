@@ -12,6 +12,8 @@ from thalweg.local.objective import DIFFERENCES
 from thalweg.local.sampled import BudgetSpentError, SampledSquares
 
 MAX_ROUNDS = 20
+PROBES = 3
+FIRST_RADIUS = 100.0  # equations often yield to whole Gauss-Newton steps, with which a fit would leap to aliases
 
 
 def minimize_squares(
@@ -23,6 +25,7 @@ def minimize_squares(
     outcome = Outcome(start, float(score(squares, start[None].copy(), box, project=False)[0]), Status.STALLED, 0, 0, 0)
     if watcher is not None:
         watcher.see(start, outcome.value, 0, 1)
+    squares.state["first_radius"] = FIRST_RADIUS
     squares.set_reporter(progress.report)
     for attempt in range(MAX_ROUNDS if limits.max_iter != 0 else 0):
         run = _descend(squares, outcome.point, box, limits.tolerance, attempt > 0 and objective.slopes == DIFFERENCES)
@@ -49,7 +52,7 @@ def minimize_squares(
 def _descend(
     squares: SampledSquares, start: np.ndarray, box: np.ndarray, tolerance: float, is_careful: bool
 ) -> Descent:
-    gain = min(1e4 * tolerance**2, 1e-3)
+    gain = min(1e5 * tolerance**2, 1e-3)
     try:
         if is_careful:
             return squares.descend_by_differences(start, 2**40, gain)
@@ -59,12 +62,12 @@ def _descend(
 
 
 def _is_firm(squares: SampledSquares, run: Descent, box: np.ndarray) -> bool:
-    """Whether J has full rank, and the sum rises in each direction in which the residuals change independently."""
+    """Whether J has full rank, and the sum rises in a few directions, in which its columns most nearly cancel."""
     examination = examine(squares, run.point, box, test_curvature=False)
     if not examination.full_rank or math.sqrt(run.rss) < 1e3 * examination.rounding:
         return examination.full_rank
     steps = 1e-3 * math.sqrt(run.rss) * examination.spread[:-1].T
-    points = (run.point + steps).clip(box[0], box[1], order="C")
+    points = (run.point + steps[-PROBES:]).clip(box[0], box[1], order="C")
     return bool((score(squares, points, box, project=False) >= run.rss).all()) and not squares.stopped
 
 

@@ -27,6 +27,7 @@ from thalweg.local.run import (
     noise_in,
 )  # fmt: skip
 
+PATIENCE = 2000  # steps without a new lowest value, many of them uphill, that show an oscillation
 EXACT = 1e-9  # the slope that is left by a line minimization, relative to the first
 
 
@@ -92,8 +93,8 @@ def _take_step(
 ) -> tuple[int, tuple[int, int, float]]:
     """`tally` counts the steps, and the rises among them, since the lowest value, which it also holds."""
     n_steps, n_rises, lowest = tally
-    if state.iterations >= state.max_iter:
-        is_unstable = n_steps >= 4 and n_steps >= state.iterations // 4 and 5 * n_rises >= n_steps
+    is_unstable = n_steps >= 4 and n_steps >= state.iterations // 4 and 5 * n_rises >= n_steps
+    if state.iterations >= state.max_iter or (is_unstable and n_steps >= PATIENCE):
         return (DIVERGED if n_rises == n_steps else OSCILLATING) if is_unstable else MAX_ITER, tally
     move(run, DIRECTION, rate)
     if has_run_away(run, TRIAL):

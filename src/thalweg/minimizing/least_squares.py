@@ -89,7 +89,8 @@ def _solve(
     calls: "_Calls", start: np.ndarray, box: np.ndarray, method: Method, limits: Limits, watcher: Any, is_compiled: bool
 ) -> Outcome:
     y = np.zeros(len(calls.first))
-    differences = Differences(calls.residuals, box, 0.0, lambda: None)
+    differences = Differences(calls.residuals, box, length(calls.first), lambda: None)
+    differences.follows_a_path = True
     squares = SampledSquares(differences, y, jacobian=calls.jacobian and calls.fill_jacobian)
     objective = Objective(squares, SQUARES if calls.jacobian else DIFFERENCES, is_compiled=is_compiled)
     if isinstance(method, LevenbergMarquardt):
