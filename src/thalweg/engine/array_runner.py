@@ -12,6 +12,7 @@ from thalweg.engine.memory import WORD, address_of, call_routine, floats_at, int
 from thalweg.engine.state import STATE_WORDS, state_at, state_of
 from thalweg.expr.tape import Opcode
 
+SHORT_ROW = 8  # a loop along a shorter one costs more to start than to run
 SETUP = -1  # the request that computes what depends on the data alone
 FIRST_WORD = STATE_WORDS + -STATE_WORDS % 8  # of the tape's memory, within the workspace
 
@@ -63,6 +64,9 @@ def _move(row: Any, memory: int) -> None:
 
 @summing
 def _multiply(out: Any, matrix: int, vector: int, n_rows: int, n_columns: int, transposed: bool) -> None:
+    if n_columns < SHORT_ROW:
+        _multiply_narrow(out, floats_at(matrix), floats_at(vector), n_rows, n_columns, transposed)
+        return
     if not transposed:
         for i in range(n_rows):
             out[i] = dot(matrix + i * n_columns * WORD, vector, n_columns)
@@ -73,6 +77,22 @@ def _multiply(out: Any, matrix: int, vector: int, n_rows: int, n_columns: int, t
         weight, row = floats_at(vector)[i], floats_at(matrix + i * n_columns * WORD)
         for j in range(n_columns):
             out[j] += weight * row[j]
+
+
+@summing
+def _multiply_narrow(out: Any, matrix: Any, vector: Any, n_rows: int, n_columns: int, transposed: bool) -> None:
+    for i in range(0 if transposed else n_rows):
+        out[i] = 0.0
+    for j in range(n_columns):
+        if transposed:
+            total = 0.0
+            for i in range(n_rows):
+                total += vector[i] * matrix[i * n_columns + j]
+            out[j] = total
+        else:
+            weight = vector[j]
+            for i in range(n_rows):
+                out[i] += weight * matrix[i * n_columns + j]
 
 
 @entry(VECTOR, VECTOR)

@@ -73,6 +73,16 @@ def _power_partials(f: Node, u: Node, v: Node) -> tuple[Node, Node]:
     return v.apply("chain", u ** (v - 1)), f.apply("chain", u.apply("log"))
 
 
+def _log1p(u: Node) -> Node:
+    whole = 1 + u
+    return whole.apply("log") + (u - (whole - 1)).apply("chain", 1 / whole)  # what rounding took from u
+
+
+def _logaddexp(u: Node, v: Node) -> Node:
+    gap = u.apply("equal", v).apply("where", 0, -abs(u - v))  # two infinities are equal
+    return u.apply("less", v).apply("where", v, u) + _log1p(gap.apply("exp"))
+
+
 def _sinc(u: Node) -> Node:
     return u.apply("equal", 0).apply("where", 1, (pi * u).apply("sin") / (pi * u))
 
@@ -174,8 +184,10 @@ OPERATIONS: dict[str, Operation] = {
     "log": Operation(np.log, lambda f, u: (1 / u,), _EDGE, lambda f: f.apply("exp")),
     "log2": Operation(np.log2, lambda f, u: (1 / log(2) / u,), _EDGE, lambda f: 2**f),
     "log10": Operation(np.log10, lambda f, u: (1 / log(10) / u,), _EDGE, lambda f: 10**f),
-    "log1p": Operation(np.log1p, lambda f, u: (1 / (1 + u),), inverse=lambda f: f.apply("expm1")),
-    "logaddexp": Operation(np.logaddexp, lambda f, u, v: ((u - v).apply("expit"), (v - u).apply("expit"))),
+    "log1p": Operation(np.log1p, lambda f, u: (1 / (1 + u),), inverse=lambda f: f.apply("expm1"), expansion=_log1p),
+    "logaddexp": Operation(
+        np.logaddexp, lambda f, u, v: ((u - v).apply("expit"), (v - u).apply("expit")), expansion=_logaddexp
+    ),
     "sin": Operation(np.sin, lambda f, u: (u.apply("cos"),), _PERIODIC),
     "cos": Operation(np.cos, lambda f, u: (-u.apply("sin"),), _PERIODIC),
     "tan": Operation(np.tan, lambda f, u: (1 + f**2,)),

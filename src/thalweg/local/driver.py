@@ -32,6 +32,7 @@ from thalweg.local.settings import BFGS, LBFGS, ConjugateGradient, GradientDesce
 DEFAULT_TOLERANCE = 1e-8
 MAX_DENSE = 10_000  # variables; a matrix of these takes 800 MB
 MAX_ROUNDS = 60
+SMALL = 12  # variables
 EARLY = {ConjugateGradient: 100, NelderMead: 100, Newton: 100, LBFGS: 3, BFGS: 3}
 _NO_STORE = np.empty((0, 0))
 
@@ -94,11 +95,16 @@ def default_max_iter(method: Method, size: int) -> int:
     )
 
 
-def store_for(method: Method, size: int, has_hessian: bool) -> np.ndarray:
+def is_cheap(work: float, size: int) -> bool:
+    """Whether a whole Hessian, from one evaluation of this much work for each variable, takes only microseconds."""
+    return size <= 50 and work * size < 1e5
+
+
+def store_for(method: Method, size: int, has_hessian: bool, work: float = math.inf) -> np.ndarray:
     """The memory that a method needs beside the run's own vectors."""
     if isinstance(method, LBFGS):
         return np.empty((2 * method.memory, size + 1))
-    is_factored = isinstance(method, Newton) and size <= (200 if has_hessian else 40)
+    is_factored = isinstance(method, Newton) and (size <= (200 if has_hessian else SMALL) or is_cheap(work, size))
     if not (
         isinstance(method, (BFGS, NelderMead))
         or (isinstance(method, Newton) and (is_factored or has_hessian or method.pure))
@@ -249,9 +255,10 @@ class Run:
 
     def _is_dense(self, attempt: int) -> bool:
         """Whether a whole Hessian is cheap beside the descent, or a first attempt has shown the need for one."""
-        objective = self.objective
-        limit = 50 if objective.is_compiled else 30 if objective.slopes == DIFFERENCES else 20
-        return self.evaluator.size <= limit * (4 if attempt > 1 else 1)
+        size = self.evaluator.size
+        if size <= SMALL or (attempt > 0 and size <= 10 * SMALL):
+            return True
+        return self.objective.is_compiled and is_cheap(self.evaluator.work, size)
 
     def _probe_tolerance(self, attempt: int) -> float:
         tolerance = self.limits.tolerance

@@ -49,7 +49,7 @@ from thalweg.local.run import (
 MAX_POLISHES = 6
 SINGULAR = 300.0
 NEAR = 0.03  # Newton's steps go on from within this relative distance, which is cheaper than a restart
-PRODUCTS = 10  # for each of two solves, with many variables
+FEW_PRODUCTS, MANY_PRODUCTS = 3, 40  # with the Hessian, where there are too many variables to measure it whole
 
 
 @entry(VECTOR, MATRIX, MATRIX, FLOAT, INTEGER)
@@ -114,7 +114,7 @@ def _look_around(state: Any, run: np.ndarray, store: np.ndarray, tolerance: floa
         _find_least_curvature(run, store, 0 if is_firm else 8)
         state.is_saddle = shift > 1e-4
     else:
-        is_smooth, is_firm = True, _solve_roughly(state, run, store)
+        is_smooth, is_firm = True, _solve_roughly(state, run, store, is_thorough)
         state.is_saddle = not is_firm
     if is_firm and _polish(state, run, store, tolerance):
         return RUNNING
@@ -257,18 +257,24 @@ def _find_least_curvature(run: np.ndarray, store: np.ndarray, count: int) -> Non
 
 
 @kernel
-def _solve_roughly(state: Any, run: np.ndarray, store: np.ndarray) -> bool:
-    """A few products in search of negative curvature, and a few for Newton's step. False if they find the first."""
+def _solve_roughly(state: Any, run: np.ndarray, store: np.ndarray, is_thorough: int) -> bool:
+    """Some products in search of negative curvature, and some for Newton's step. False if they find the first.
+
+    Only symmetry leads a descent to a saddle, and it mostly shows as a variable that never moved.
+    """
     if state.slopes == DIFFERENCES:
         measure_axes(state, run)
+    is_suspect = is_thorough != 0
     for j in range(run.shape[1]):
         run[CHANGE, j] = 0.0 if is_held(run, j) else scatter(j) / run[SCALE, j]
-    if not solve_by_products(state, run, store, PRODUCTS, 1e-4):
+        is_suspect |= run[TRAVEL, j] == 0.0 and not is_held(run, j)
+    count = MANY_PRODUCTS if is_suspect else FEW_PRODUCTS + state.iterations // 20
+    if not solve_by_products(state, run, store, min(count, MANY_PRODUCTS), 1e-6):
         for j in range(run.shape[1]):
             run[DIRECTION, j] = 0.0
         return False
     negate(run, CHANGE, REDUCED)
-    return solve_by_products(state, run, store, PRODUCTS, 1e-2)
+    return solve_by_products(state, run, store, min(count - 1, MANY_PRODUCTS), 0.1)
 
 
 @kernel

@@ -85,13 +85,13 @@ def minimize(
     args = args if isinstance(args, tuple) else (args,)
     chosen = _choose(method, start.size, hess is not None)
     hess = hess if isinstance(chosen, Newton) else None
-    store = store_for(chosen, start.size, hess is not None)
     watcher = watcher_for(shape, history, callback)
     if max_time is not None:
         load_kernels(chosen)  # the limit is for minimizing, not for compiling
     if isinstance(f, Jitted) and not grad and hess is None:
-        outcome = _minimize_compiled(f, args, start, shape, box, chosen, store, limits, max_time, watcher)
+        outcome = _minimize_compiled(f, args, start, shape, box, chosen, limits, max_time, watcher)
     else:
+        store = store_for(chosen, start.size, hess is not None)
         objective = plain_objective(
             f, grad, hess, args, shape, store, None if max_time is None else Clock(max_time, False)
         )
@@ -116,7 +116,6 @@ def _minimize_compiled(
     shape: Shape,
     box: np.ndarray | None,
     method: Method,
-    store: np.ndarray,
     limits: Limits,
     max_time: float | None,
     watcher: Watcher | None,
@@ -125,7 +124,9 @@ def _minimize_compiled(
     is_newton = isinstance(method, Newton)
     for afresh in (False, True):
         bound = f.bound(start, shape, args, "hessian" if is_newton else "gradient", afresh)
-        evaluator, own_work = bound.objective, 20 * start.size + 4 * store.size
+        evaluator = bound.objective
+        store = store_for(method, start.size, False, evaluator.work)
+        own_work = 20 * start.size + 4 * store.size
         steps = limits.max_iter or default_max_iter(method, start.size)
         if max_time is not None or is_newton or steps * 10 * (evaluator.work + own_work) > _WORK_WITHOUT_HOOK:
             evaluator.set_hook(Clock(max_time, False).check, other_work=own_work)

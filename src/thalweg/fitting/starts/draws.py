@@ -142,16 +142,14 @@ class RuleDrawer(Drawer):
 
     def retuned(self, point: np.ndarray, guide: Guide, count: int) -> np.ndarray:
         """Copies of the point, each with one frequency moved to one of the guide's highest peaks."""
-        copies, peaks = [], {}
+        copies = [np.empty((0, len(point)))]
         for index, rule in self.structure.frequencies:
             if axis := self.axis(index, rule, point):
-                if axis.key not in peaks:
-                    peaks[axis.key] = guide.peaks(axis.values, axis.band)
-                cycles, power = peaks[axis.key]
-                for value in self._at_cycles(index, rule, axis, point, cycles[np.argsort(power)[-count:]]):
-                    copies.append(point.copy())
-                    copies[-1][index] = value
-        return np.reshape(copies, (-1, len(point))).clip(*self.problem.box)
+                cycles, power = guide.peaks(axis.key, axis.values, axis.band)
+                values = self._at_cycles(index, rule, axis, point, cycles[np.argsort(power)[-count:]])
+                copies.append(np.tile(point, (len(values), 1)))
+                copies[-1][:, index] = values
+        return np.concatenate(copies).clip(*self.problem.box)
 
     def _at_cycles(self, index: int, rule: Rule, axis: _Axis, point: np.ndarray, cycles: np.ndarray) -> np.ndarray:
         return _Draw(self, index, point[:, None], np.zeros((2, 1), int), ()).with_cycles(rule, axis, cycles)

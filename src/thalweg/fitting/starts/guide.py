@@ -70,13 +70,16 @@ class Guide:
 
     def cycles(self, key: object, axis: np.ndarray, band: Band, count: int, rng: np.random.Generator) -> np.ndarray:
         """Frequencies at the periodogram's peaks. `axis` runs from 0 to 1, and `key` stands for it."""
-        if key not in self._peaks:
-            self._peaks[key] = self.peaks(axis, band)
-        cycles, power = self._peaks[key]
+        cycles, power = self.peaks(key, axis, band)
         return cycles[sample(power, count, rng)] + rng.normal(0, 0.3 / OVERSAMPLING, count)
 
-    def peaks(self, axis: np.ndarray, band: Band) -> tuple[np.ndarray, np.ndarray]:
+    def peaks(self, key: object, axis: np.ndarray, band: Band) -> tuple[np.ndarray, np.ndarray]:
         """The frequencies and the powers of the periodogram's highest peaks."""
+        if key not in self._peaks:
+            self._peaks[key] = self._find_peaks(axis, band)
+        return self._peaks[key]
+
+    def _find_peaks(self, axis: np.ndarray, band: Band) -> tuple[np.ndarray, np.ndarray]:
         # The band is shifted down to zero, and each point goes to the nearest node of a fine grid.
         width = band.highest - band.lowest
         shift = band.lowest if band.lowest > width else 0.0

@@ -9,8 +9,8 @@ from thalweg.fitting.pattern import PATTERN_LIMIT, beats_a_constant, pattern_alo
 from thalweg.fitting.problem import CompiledProblem
 from thalweg.fitting.starts.breakpoints import has_breaks, slide
 from thalweg.fitting.starts.catalogue import SAME_RSS, Catalogue, Found
-from thalweg.fitting.starts.draws import Drawer
-from thalweg.fitting.starts.guide import Guide
+from thalweg.fitting.starts.draws import Drawer, RuleDrawer
+from thalweg.fitting.starts.guide import N_PEAKS, Guide
 from thalweg.local.descent import race, score
 
 TOLERANCE = 1e-6
@@ -123,7 +123,14 @@ class Search:
         points[nudged] = leader.point + share * (points[nudged] - leader.point) * self.rng.normal(
             size=points[nudged].shape
         )
-        return self._round(points.clip(*self.problem.box))
+        return self._round(points.clip(*self.problem.box), () if leader.challenges else self._retuned(leader))
+
+    def _retuned(self, leader: Found) -> list[np.ndarray]:
+        """The best few of the leader's copies at every peak of the data's periodogram, which draws could miss."""
+        if not isinstance(self.drawer, RuleDrawer) or not self.drawer.structure.frequencies:
+            return []
+        points = self.drawer.retuned(leader.point, self.data_guide, N_PEAKS)
+        return list(points[np.argsort(score(self.problem.evaluator, points, self.problem.box))[:4]])
 
     def _draws(self, base: np.ndarray, chosen: np.ndarray, guides: list[Guide]) -> np.ndarray:
         """For each runner, several copies of `base` with its chosen parameters drawn anew."""
