@@ -15,9 +15,9 @@ from thalweg.fitting.result import FitResult
 from thalweg.fitting.shortcut import solve_directly
 from thalweg.fitting.solve import Options, solve
 from thalweg.fitting.warm_up import load_kernels
-from thalweg.local import driver
-from thalweg.local.driver import as_count
+from thalweg.local import methods
 from thalweg.local.settings import Method, as_method
+from thalweg.local.terms import as_count
 
 
 def fit(
@@ -155,7 +155,7 @@ def _started_clock(options: Options) -> Clock:
     if options.max_time is not None:
         load_kernels()  # the limit is for fitting, not for compiling
         if options.method is not None and not options.is_lm:
-            driver.load_kernels(options.method)
+            methods.load_kernels(options.method)
     return Clock(options.max_time, options.progress)
 
 

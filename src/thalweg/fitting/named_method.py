@@ -7,11 +7,13 @@ from thalweg.fitting.black_box import BlackBoxProblem
 from thalweg.fitting.posing import Posed
 from thalweg.fitting.problem import Problem
 from thalweg.fitting.settle import Settled, unfinished
-from thalweg.local.driver import Limits, Objective, Run, store_for
+from thalweg.local.driver import Run
 from thalweg.local.explanations import explain
 from thalweg.local.history import Watcher
+from thalweg.local.methods import store_for
 from thalweg.local.objective import DIFFERENCES, SQUARES
 from thalweg.local.settings import Method
+from thalweg.local.terms import Limits, Objective
 
 
 def watcher_of(posed: Posed) -> Watcher:

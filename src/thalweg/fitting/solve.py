@@ -72,7 +72,7 @@ class Solution:
 def solve(posed: Posed, problem: Problem, options: Options) -> Solution:
     try:
         with np.errstate(all="ignore"):
-            if options.is_lm and not options.history or not posed.start:
+            if not posed.start or (options.is_lm and not options.history):
                 return _solve(posed, problem, options)
             return _solve_as_asked(posed, problem, options)
     finally:

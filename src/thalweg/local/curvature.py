@@ -31,7 +31,8 @@ from thalweg.local.run import (
     noise_in,
     reduce_gradient,
     size_of,
-)  # fmt: skip
+    typical_size,
+)
 
 # Where second derivatives come from: differences, a tape's exact products, or a function that gives the matrix.
 BY_DIFFERENCES, BY_PRODUCTS, BY_MATRIX = range(3)
@@ -158,7 +159,7 @@ def hessian_times(state: Any, run: np.ndarray, hessian: np.ndarray, row: int) ->
         copy(place(run, TRIAL_GRADIENT, ZERO), output_of(state, PRODUCT), size)
     else:
         spacing = VALUE_SPACING if state.slopes == DIFFERENCES or state.is_single else GRADIENT_SPACING
-        distance = spacing * (1e3 * least_size(run) or 1.0) / longest(run, row)
+        distance = spacing * typical_size(run) / longest(run, row)
         move(run, row, distance)
         gradient_alone(state, run, TRIAL, TRIAL_GRADIENT)
         for j in range(size):

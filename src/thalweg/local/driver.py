@@ -1,132 +1,28 @@
 """Runs a local method and the probe in turn, until the probe finds a minimum or the run has to stop."""
 
 import math
-from dataclasses import dataclass
-from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from thalweg.engine.status import CONVERGED, MAX_ITER, STALLED, STATUSES, Status
-from thalweg.engine.workspace import Workspace
-from thalweg.errors import InputError
 from thalweg.local import (
-    bfgs,
-    conjugate_gradient,
     gradient_check,
     iteration,
-    lbfgs,
-    levenberg_marquardt,
-    nelder_mead,
-    newton,
     probe,
     textbook,
 )
 from thalweg.local.curvature import BY_DIFFERENCES, BY_MATRIX
 from thalweg.local.history import Watcher
 from thalweg.local.iteration import RUNNING
+from thalweg.local.methods import NO_STORE, SMALL, default_max_iter, is_cheap, kernel_of
 from thalweg.local.objective import DIFFERENCES
 from thalweg.local.run import BEST, GRADIENT, LOWER, N_ROWS, START, TRAVEL, UPPER
 from thalweg.local.settings import BFGS, LBFGS, ConjugateGradient, GradientDescent, Method, NelderMead, Newton
+from thalweg.local.terms import Limits, Objective, Outcome
 
-DEFAULT_TOLERANCE = 1e-8
-MAX_DENSE = 10_000  # variables; a matrix of these takes 800 MB
 MAX_ROUNDS = 60
-SMALL = 12  # variables
+# How much sooner than the probe's own tolerance each method may stop. The slow ones gain most from its steps.
 EARLY = {ConjugateGradient: 100, NelderMead: 100, Newton: 100, LBFGS: 3, BFGS: 3}
-_NO_STORE = np.empty((0, 0))
-
-
-@dataclass(slots=True)
-class Limits:
-    tolerance: float = DEFAULT_TOLERANCE
-    target: float = -math.inf
-    max_iter: int | None = None
-    max_evals: int | None = None
-
-
-@dataclass(slots=True)
-class Objective:
-    """An evaluator, and where its derivatives come from."""
-
-    evaluator: Workspace
-    slopes: int
-    curvatures: int = BY_DIFFERENCES
-    is_compiled: bool = False
-
-
-@dataclass(slots=True)
-class Outcome:
-    point: np.ndarray
-    value: float
-    status: Status
-    iterations: int
-    n_values: int
-    n_gradients: int
-    last_value: float = math.nan  # of the last iterate, which need not be the best
-    wrong_slope: tuple[int, float, float] | None = None  # the variable, its slope as given, and by differences
-
-
-def as_count(count: Any, name: str, least: int) -> int:
-    """Takes 1e4 for the whole number that it is."""
-    if not (isinstance(count, Real) and least <= float(count) <= 1e18 and float(count).is_integer()):
-        raise InputError(f"{name} must be a whole number of at least {least}, not {count!r}.")
-    return int(float(count))
-
-
-def load_kernels(method: Method) -> None:
-    """Has them compiled, or loaded from the cache."""
-    own = (
-        textbook.gradient_descent
-        if isinstance(method, GradientDescent)
-        else textbook.pure_newton
-        if method.is_textbook
-        else _ENTRIES.get(type(method), levenberg_marquardt.descend_each)
-    )
-    for entry in (own, iteration.begin, iteration.figures, probe.probe):
-        _ = entry.run
-
-
-def default_max_iter(method: Method, size: int) -> int:
-    return (
-        100_000
-        if isinstance(method, GradientDescent)
-        else 2000 + (5000 if isinstance(method, NelderMead) else 500) * size
-    )
-
-
-def is_cheap(work: float, size: int) -> bool:
-    """Whether a whole Hessian, from one evaluation of this much work for each variable, takes only microseconds."""
-    return size <= 50 and work * size < 1e5
-
-
-def store_for(method: Method, size: int, has_hessian: bool, work: float = math.inf) -> np.ndarray:
-    """The memory that a method needs beside the run's own vectors."""
-    if isinstance(method, LBFGS):
-        return np.empty((2 * method.memory, size + 1))
-    is_factored = isinstance(method, Newton) and (size <= (200 if has_hessian else SMALL) or is_cheap(work, size))
-    if not (
-        isinstance(method, (BFGS, NelderMead))
-        or (isinstance(method, Newton) and (is_factored or has_hessian or method.pure))
-    ):
-        return _NO_STORE
-    if size > MAX_DENSE:
-        raise InputError(
-            f'For {size:,} variables, "{method.name}" needs a matrix of {8e-9 * size**2:,.1f} GB; its limit is '
-            f'{MAX_DENSE:,} variables. Use method="lbfgs" or "cg", whose memory grows only with their number.'
-        )
-    if isinstance(method, Newton):
-        return np.empty((2 * size if is_factored else size + 1, size))
-    return np.empty((size, size) if isinstance(method, BFGS) else (size + 1, size + 1))
-
-
-_ENTRIES = {
-    BFGS: bfgs.bfgs,
-    LBFGS: lbfgs.lbfgs,
-    ConjugateGradient: conjugate_gradient.conjugate_gradient,
-    NelderMead: nelder_mead.nelder_mead,
-    Newton: newton.newton,
-}
 
 
 class Run:
@@ -186,7 +82,7 @@ class Run:
         return status
 
     def _descend(self, method: Method, store: np.ndarray) -> int:
-        descend, workspace = _ENTRIES[type(method)].run, self.evaluator.workspace
+        descend, workspace = kernel_of(method).run, self.evaluator.workspace
         # The probe's Newton steps give the last digits cheaply, so the method itself may stop early.
         tolerance, rough_value = (
             self._probe_tolerance(0) * (EARLY.get(type(method), 1) if self._is_dense(0) else 1),
@@ -200,7 +96,7 @@ class Run:
                 iteration.refresh_gradient.run(workspace, self.vectors)
             if status == STALLED and self._is_gradient_wrong(suspected=attempt > 0):
                 return STATUSES.index(Status.WRONG_GRADIENT)
-            status = self._probe(attempt, store if type(method) is Newton else _NO_STORE)
+            status = self._probe(attempt, store if type(method) is Newton else NO_STORE)
             if status == CONVERGED or status not in (RUNNING, STALLED):
                 return status
             if self._is_gradient_wrong(suspected=True):
@@ -238,11 +134,11 @@ class Run:
             if state["is_saddle"] or ended == STALLED or tolerance < 1e-18:
                 return STATUSES.index(Status.SADDLE) if state["is_saddle"] else STALLED
 
-    def _probe(self, attempt: int, own_store: np.ndarray = _NO_STORE) -> int:
+    def _probe(self, attempt: int, own_store: np.ndarray = NO_STORE) -> int:
         """Newton's method lends its store, into which its source of Hessians writes."""
         size, store = self.evaluator.size, own_store
         if store.shape != (2 * size, size):
-            store = np.empty((2 * size, size)) if self._is_dense(attempt) else _NO_STORE
+            store = np.empty((2 * size, size)) if self._is_dense(attempt) else NO_STORE
         hides_source = self.objective.curvatures == BY_MATRIX and store is not own_store
         if hides_source:
             self.evaluator.state["curvatures"] = BY_DIFFERENCES

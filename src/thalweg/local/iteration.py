@@ -35,7 +35,7 @@ from thalweg.local.run import (
     longest,
     noise_in,
     reduce_gradient,
-)  # fmt: skip
+)
 
 RUNNING = -1
 ALIKE = 100.0  # variables whose starts are within this factor of the typical one share its scale

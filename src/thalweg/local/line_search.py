@@ -1,7 +1,7 @@
 """The one line search: it meets the strong Wolfe conditions along a path that bounds may bend."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,11 +22,17 @@ from thalweg.local.run import (
     inner,
     move,
     noise_in,
-)  # fmt: skip
+)
 
 SUFFICIENT_DECREASE = 1e-4
 MAX_TRIALS = 60
-RUNAWAY = 1e25  # times a variable's scale
+RUNAWAY = 1e25  # times the size of the start
+
+
+class Sample(NamedTuple):
+    distance: float
+    value: float
+    slope: float  # NaN if it was not worth measuring
 
 
 @kernel
@@ -36,71 +42,70 @@ def search_line(state: Any, run: np.ndarray, distance: float, flatness: float) -
     Returns its distance and value, and leaves it in TRIAL with its gradient. The distance is zero if nothing
     lower was found. A bracket closes in on the point, as in Nocedal and Wright's algorithms 3.5 and 3.6.
     """
-    first_value, first_slope = state.point_value, inner(run, GRADIENT, DIRECTION)
-    noise = noise_in(state, first_value)
+    first = low = Sample(0.0, state.point_value, inner(run, GRADIENT, DIRECTION))
+    high, noise = Sample(math.inf, math.inf, math.nan), noise_in(state, first.value)
     is_thrifty = state.slopes == DIFFERENCES and flatness < 0.5  # many trials fail, so spare them a gradient
-    low, low_value, low_slope = 0.0, first_value, first_slope
-    high, high_value, high_slope = math.inf, math.inf, math.nan
     growth, last_width = 4.0, math.inf
     for count in range(MAX_TRIALS):
         move(run, DIRECTION, distance)
-        expected, is_bent = _expected_change(state, run, distance * first_slope)
-        if expected == 0.0 and high == math.inf and count < 20:  # too short to move at all
+        expected, is_bent = _expected_change(state, run, distance * first.slope)
+        if expected == 0.0 and high.distance == math.inf and count < 20:  # too short to move at all
             distance *= 1e3
             continue
-        value, slope = value_before_gradient(state, run, TRIAL), math.nan
-        is_lower = value <= first_value + SUFFICIENT_DECREASE * expected and value < low_value
-        is_unresolved = (
-            high == math.inf and low == 0.0 and abs(value - first_value) <= noise and -expected <= 4.0 * noise
-        )
-        if is_unresolved and count < 3 and not is_lower:
+        value = value_before_gradient(state, run, TRIAL)
+        is_lower = value <= first.value + SUFFICIENT_DECREASE * expected and value < low.value
+        is_unresolved = not is_lower and abs(value - first.value) <= noise and -expected <= 4.0 * noise
+        if is_unresolved and count < 3 and low.distance == 0.0 and high.distance == math.inf:
             distance *= 100.0
             continue
-        if is_lower or (state.slopes == JOINT and value < math.inf):
-            slope = _slope(state, run, distance, value, is_thrifty)
+        has_slope = is_lower or (state.slopes == JOINT and value < math.inf)
+        trial = Sample(distance, value, _slope(state, run, distance, value, is_thrifty) if has_slope else math.nan)
         if state.stop:
             break
-        if not is_lower:
-            high, high_value, high_slope = distance, value, slope
-            guess = _interpolate(low, low_value, low_slope, high, high_value, high_slope)
-        else:
-            guess = _interpolate(low, low_value, low_slope, distance, value, slope)
-            is_flat = abs(slope) <= -flatness * first_slope or (is_bent and slope > 0.0)
-            # On a parabola one more trial is exact, which conjugate gradient needs.
-            is_parabola = abs(value - first_value - 0.5 * distance * (slope + first_slope)) < -1e-6 * expected
-            is_flat &= not (flatness < 0.5 and is_parabola and low == 0.0 and abs(slope) > -1e-7 * first_slope)
-            if slope * (distance - low) >= 0.0:
-                high, high_value, high_slope = low, low_value, low_slope
-            low, low_value, low_slope = distance, value, slope
+        guess = _interpolate(low, trial)
+        if is_lower:
+            is_flat = abs(trial.slope) <= -flatness * first.slope or (is_bent and trial.slope > 0.0)
+            is_flat &= not (flatness < 0.5 and low.distance == 0.0 and _can_be_exact(first, trial))
+            low, high = trial, low if trial.slope * (distance - low.distance) >= 0.0 else high
             assign(run, WORK, TRIAL_GRADIENT)
             if is_flat or _has_run_away(state, run, count):
                 break
-        if high == math.inf:
-            distance = (
-                min(guess, growth * low) if guess > 1.001 * low and (count < 2 or guess > 2.0 * low) else growth * low
-            )
-            growth *= 2.0
-            continue
-        width = abs(high - low)
-        if width * -first_slope <= noise or width <= 1e-10 * low or (low == 0.0 and _is_too_short(run, width)):
+        else:
+            high = trial
+        width = abs(high.distance - low.distance)
+        if width == math.inf:
+            is_useful = guess > (1.001 if count < 2 else 2.0) * distance
+            distance, growth = min(guess, growth * distance) if is_useful else growth * distance, 2.0 * growth
+        elif width * -first.slope <= noise or width <= 1e-10 * low.distance or _is_too_short(run, width):
             break
-        share = (guess - low) / (high - low)
-        if high_value == math.inf:
-            share = 0.5 if low > 0.0 else 0.3 ** (count + 1)
-        elif not 0.0 < share < 1.0 or width > 0.66 * last_width:
-            share = 0.5
-        distance = (
-            low + (high - low) * min(max(share, 1e-4 if high_slope == high_slope or count else 0.02), 0.9999)
-            if high_value < math.inf
-            else low + (high - low) * share
-        )
-        last_width = width
-    if low > 0.0:
-        move(run, DIRECTION, low)
+        else:
+            distance, last_width = _within(low, high, guess, width > 0.66 * last_width, count), width
+    if low.distance > 0.0:
+        move(run, DIRECTION, low.distance)
         assign(run, TRIAL_GRADIENT, WORK)
         if is_thrifty:
-            gradient_at(state, run, TRIAL, low_value, TRIAL_GRADIENT)
-    return low, low_value
+            gradient_at(state, run, TRIAL, low.value, TRIAL_GRADIENT)
+    return low.distance, low.value
+
+
+@kernel
+def _can_be_exact(first: Sample, trial: Sample) -> bool:
+    """On a parabola one more trial is exact, which conjugate gradient needs to end in n steps."""
+    misfit = trial.value - first.value - 0.5 * trial.distance * (trial.slope + first.slope)
+    return abs(misfit) < -1e-6 * trial.distance * first.slope and abs(trial.slope) > -1e-7 * first.slope
+
+
+@kernel
+def _within(low: Sample, high: Sample, guess: float, is_slow: bool, count: int) -> float:
+    """The next distance in a bracket: the guess, unless that is outside or the bracket hardly shrinks."""
+    share = (guess - low.distance) / (high.distance - low.distance)
+    if high.value == math.inf:
+        share = 0.5 if low.distance > 0.0 else 0.3 ** (count + 1)
+    elif is_slow or not 0.0 < share < 1.0:
+        share = 0.5
+    else:
+        share = min(max(share, 0.02 if count == 0 and math.isnan(high.slope) else 1e-4), 0.9999)
+    return low.distance + share * (high.distance - low.distance)
 
 
 @kernel
@@ -130,21 +135,22 @@ def _slope(state: Any, run: np.ndarray, distance: float, value: float, is_thrift
 
 
 @kernel
-def _interpolate(a: float, a_value: float, a_slope: float, b: float, b_value: float, b_slope: float) -> float:
-    """The minimum of the cubic through both ends, or of the parabola if b has no slope. NaN if it has none."""
-    width = b - a
-    secant = (b_value - a_value) / width
-    parabolic = a - 0.5 * width * a_slope / (secant - a_slope) if (secant - a_slope) * width > 0.0 else math.nan
-    if b_slope != b_slope:
-        return parabolic
-    bend = (a_slope + b_slope - 3.0 * secant) / abs(a_slope)
-    radicand = bend * bend - (a_slope / abs(a_slope)) * (b_slope / abs(a_slope))
+def _interpolate(a: Sample, b: Sample) -> float:
+    """The minimum of the cubic through both, or of the parabola if b has no slope. NaN if there is none."""
+    width = b.distance - a.distance
+    secant = (b.value - a.value) / width
+    rise = secant - a.slope
+    parabolic = a.distance - 0.5 * width * a.slope / rise if rise * width > 0.0 else math.nan
+    unit = abs(a.slope)  # keeps the squares in range
+    bend = (a.slope + b.slope - 3.0 * secant) / unit
+    radicand = bend * bend - (a.slope / unit) * (b.slope / unit)
     if not radicand >= 0.0:
         return parabolic
     root = math.copysign(math.sqrt(radicand), width)
-    cubic = b - width * (b_slope / abs(a_slope) + root - bend) / ((b_slope - a_slope) / abs(a_slope) + 2.0 * root)
+    cubic = b.distance - width * (b.slope / unit + root - bend) / ((b.slope - a.slope) / unit + 2.0 * root)
     # After a rise, the cubic alone creeps back from a steep wall (Moré and Thuente).
-    return 0.5 * (cubic + parabolic) if b_value > a_value and abs(cubic - a) > abs(parabolic - a) else cubic
+    is_timid = b.value > a.value and abs(cubic - a.distance) > abs(parabolic - a.distance)
+    return 0.5 * (cubic + parabolic) if is_timid else cubic
 
 
 @kernel

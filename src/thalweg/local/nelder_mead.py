@@ -27,7 +27,7 @@ from thalweg.local.run import (
     assign,
     is_small,
     noise_in,
-)  # fmt: skip
+)
 
 FIRST_EDGE = 0.25  # in units of scale
 ROUND = 300  # iterations for each variable, after which a simplex is likely to have flattened, and is probed
@@ -105,7 +105,7 @@ def _step(state: Any, run: np.ndarray, simplex: np.ndarray, best: int, next_wors
     size = run.shape[1]
     n = max(size, 2)
     value = _try(state, run, simplex, worst, 1.0)
-    if value >= next_worst and size > 1 or value >= simplex[best, size] and size == 1:
+    if value >= next_worst:
         contraction, limit = 0.75 - 0.5 / n, min(value, simplex[worst, size])
         value = _try(state, run, simplex, worst, contraction if value < simplex[worst, size] else -contraction)
         if not (value <= limit and value < simplex[worst, size]):

@@ -31,6 +31,7 @@ N_ROWS = 17
 
 EPSILON = 2.0**-52
 SINGLE_EPSILON = 2.0**-23
+NEGLIGIBLE = 1e-3
 
 
 @kernel
@@ -95,7 +96,13 @@ def least_size(run: np.ndarray) -> float:
     largest = 0.0
     for j in range(run.shape[1]):
         largest = max(largest, size_of(run, j) / run[SCALE, j])
-    return 1e-3 * largest
+    return NEGLIGIBLE * largest
+
+
+@kernel
+def typical_size(run: np.ndarray) -> float:
+    """Of the largest variable, in units of SCALE."""
+    return least_size(run) / NEGLIGIBLE or 1.0
 
 
 @kernel

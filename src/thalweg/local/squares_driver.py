@@ -6,10 +6,11 @@ import numpy as np
 
 from thalweg.engine.status import Status
 from thalweg.local.descent import Descent, descend, examine, score
-from thalweg.local.driver import Limits, Objective, Outcome, Run
+from thalweg.local.driver import Run
 from thalweg.local.history import Watcher
 from thalweg.local.objective import DIFFERENCES
 from thalweg.local.sampled import BudgetSpentError, SampledSquares
+from thalweg.local.terms import Limits, Objective, Outcome
 
 MAX_ROUNDS = 20
 PROBES = 3

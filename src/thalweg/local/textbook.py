@@ -25,7 +25,7 @@ from thalweg.local.run import (
     longest,
     move,
     noise_in,
-)  # fmt: skip
+)
 
 PATIENCE = 2000  # steps without a new lowest value, many of them uphill, that show an oscillation
 EXACT = 1e-9  # the slope that is left by a line minimization, relative to the first

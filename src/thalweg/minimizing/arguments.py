@@ -8,8 +8,8 @@ import numpy as np
 
 from thalweg.errors import InputError
 from thalweg.expr.graph import Shape
-from thalweg.local.driver import DEFAULT_TOLERANCE, Limits, as_count
 from thalweg.local.history import Watcher
+from thalweg.local.terms import DEFAULT_TOLERANCE, Limits, as_count
 
 
 def as_start(x0: Any, name: str = "x0") -> tuple[np.ndarray, Shape]:

@@ -13,8 +13,8 @@ from thalweg.engine.workspace import FIELDS
 from thalweg.errors import InputError
 from thalweg.expr.graph import Shape
 from thalweg.local.curvature import BY_DIFFERENCES, BY_MATRIX
-from thalweg.local.driver import Objective
 from thalweg.local.objective import DIFFERENCES, JOINT, SEPARATE
+from thalweg.local.terms import Objective
 
 _VALUE_WORD = FIELDS.index("value")
 _GRADIENT, _HESSIAN = int(GRADIENT), int(HESSIAN)

@@ -11,11 +11,13 @@ from thalweg.engine.state import PRODUCT
 from thalweg.engine.status import Status
 from thalweg.errors import InputError
 from thalweg.local.differences import Differences, length
-from thalweg.local.driver import Limits, Objective, Outcome, Run, load_kernels, store_for
+from thalweg.local.driver import Run
+from thalweg.local.methods import load_kernels, store_for
 from thalweg.local.objective import DIFFERENCES, SQUARES
 from thalweg.local.sampled import BudgetSpentError, SampledSquares
 from thalweg.local.settings import LevenbergMarquardt, Method, as_method
 from thalweg.local.squares_driver import minimize_squares
+from thalweg.local.terms import Limits, Objective, Outcome
 from thalweg.minimizing.arguments import as_box, as_limits, as_start, quiet_numpy, watcher_for
 from thalweg.minimizing.callables import as_array
 from thalweg.minimizing.jit import Jitted, disagreement

@@ -9,10 +9,12 @@ from thalweg.engine.clock import Clock
 from thalweg.errors import InputError
 from thalweg.expr.graph import Shape
 from thalweg.local.curvature import BY_DIFFERENCES, BY_PRODUCTS
-from thalweg.local.driver import Limits, Objective, Outcome, Run, default_max_iter, load_kernels, store_for
+from thalweg.local.driver import Run
 from thalweg.local.history import Watcher
+from thalweg.local.methods import default_max_iter, load_kernels, store_for
 from thalweg.local.objective import JOINT
 from thalweg.local.settings import BFGS, LBFGS, LevenbergMarquardt, Method, Newton, as_method
+from thalweg.local.terms import Limits, Objective, Outcome
 from thalweg.minimizing.arguments import as_box, as_limits, as_start, quiet_numpy, watcher_for
 from thalweg.minimizing.callables import plain_objective
 from thalweg.minimizing.jit import Jitted, disagreement

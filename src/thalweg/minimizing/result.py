@@ -7,10 +7,10 @@ import numpy as np
 
 from thalweg.engine.status import Status
 from thalweg.expr.graph import Shape
-from thalweg.local.driver import Limits, Outcome
 from thalweg.local.explanations import explain
 from thalweg.local.history import History
 from thalweg.local.settings import Method
+from thalweg.local.terms import Limits, Outcome
 from thalweg.minimizing.arguments import element
 
 
@@ -62,7 +62,6 @@ class MinimizeResult:
 
     def __repr__(self) -> str:
         outcome = self.message if self.success else f"FAILED ({self.status}). {self.message}"
-        return (
-            f"{outcome}\n  x: {np.array2string(np.asarray(self.x), prefix='  x: ', threshold=20)}\n  fun: {self.fun:.10g}\n"
-            f"  {self.method}: {self.nit:,} iterations, {self.nfev:,} evaluations, {self.ngev:,} gradients"
-        )
+        x = np.array2string(np.asarray(self.x), prefix="  x: ", threshold=20)
+        counts = f"{self.nit:,} iterations, {self.nfev:,} evaluations, {self.ngev:,} gradients"
+        return f"{outcome}\n  x: {x}\n  fun: {self.fun:.10g}\n  {self.method}: {counts}"

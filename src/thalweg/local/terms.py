@@ -1,0 +1,52 @@
+"""What a local run is given, and what it gives back."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from thalweg.engine.status import Status
+from thalweg.engine.workspace import Workspace
+from thalweg.errors import InputError
+from thalweg.local.curvature import BY_DIFFERENCES
+
+DEFAULT_TOLERANCE = 1e-8
+
+
+@dataclass(slots=True)
+class Limits:
+    tolerance: float = DEFAULT_TOLERANCE
+    target: float = -math.inf
+    max_iter: int | None = None
+    max_evals: int | None = None
+
+
+@dataclass(slots=True)
+class Objective:
+    """An evaluator, and where its derivatives come from."""
+
+    evaluator: Workspace
+    slopes: int
+    curvatures: int = BY_DIFFERENCES
+    is_compiled: bool = False
+
+
+@dataclass(slots=True)
+class Outcome:
+    point: np.ndarray
+    value: float
+    status: Status
+    iterations: int
+    n_values: int
+    n_gradients: int
+    last_value: float = math.nan  # of the last iterate, which need not be the best
+    wrong_slope: tuple[int, float, float] | None = None  # the variable, its slope as given, and by differences
+
+
+def as_count(count: Any, name: str, least: int) -> int:
+    """Takes 1e4 for the whole number that it is."""
+    if not (isinstance(count, Real) and least <= float(count) <= 1e18 and float(count).is_integer()):
+        raise InputError(f"{name} must be a whole number of at least {least}, not {count!r}.")
+    return int(float(count))
