@@ -28,7 +28,7 @@ _INTEGERS = (
     # Control
     "evaluations", "stop", "hook", "hook_interval", "reporter", "iterations",
     # A run of a general minimizer
-    "slopes", "curvatures", "has_bounds", "is_central", "is_single", "is_saddle",
+    "slopes", "curvatures", "has_bounds", "is_central", "is_single", "is_saddle", "is_symmetric",
     "n_values", "n_gradients", "max_values", "max_iter",
 )  # fmt: skip
 _FLOATS = (
@@ -38,6 +38,7 @@ _FLOATS = (
     "derivative_error",  # relative; columns closer than this to the others' span count as dependent
     "first_radius",  # of Levenberg-Marquardt's trust region, relative to the residuals
     "target",
+    "noise",  # of the objective, where that was measured
     "first_value",
     "best_value",
     "point_value",

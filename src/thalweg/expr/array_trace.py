@@ -216,6 +216,25 @@ class ArrayTracer(Tracer):
             rows = combine(rows, row)
         return rows.reshape(shape)
 
+    def _in_place(self, result: Any) -> Any:
+        """Other names for the same array must see the change. A number, in NumPy too, is replaced instead."""
+        if not self.ndim or result.shape != self.shape:
+            return result
+        self.node = result.node
+        return self
+
+    def __iadd__(self, other: Any) -> Any:
+        return self._in_place(self + other)
+
+    def __isub__(self, other: Any) -> Any:
+        return self._in_place(self - other)
+
+    def __imul__(self, other: Any) -> Any:
+        return self._in_place(self * other)
+
+    def __itruediv__(self, other: Any) -> Any:
+        return self._in_place(self / other)
+
     flatten = ravel
     T = property(transpose)
 

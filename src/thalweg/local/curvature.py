@@ -45,6 +45,8 @@ def measure_hessian(state: Any, run: np.ndarray, hessian: np.ndarray) -> None:
     """Without a gradient of its own, the objective also gets a more accurate one, and central spacings."""
     if state.curvatures == BY_MATRIX:
         evaluate(state, run[POINT], HESSIAN, math.inf)  # the hook writes it in place
+        if state.slopes == DIFFERENCES:
+            measure_axes(state, run)
     elif state.curvatures == BY_PRODUCTS:
         products(state, run[POINT], PRODUCT, hessian, run.shape[1])
     elif state.slopes == DIFFERENCES:
@@ -76,10 +78,12 @@ def measure_axes(state: Any, run: np.ndarray) -> None:
             if not abs(new_curvature) < math.inf:
                 break
             slope, curvature, taken = new_slope, new_curvature, new_taken
-            wanted = SIGNAL * noise_in(state, value) * (0.03 if state.is_single else 1.0)
+            wanted = SIGNAL * noise_in(state, value) * (0.03 if state.is_single or state.noise else 1.0)
             effect = max(abs(curvature) * taken * taken, 1e-3 * abs(slope * taken))
             shorter = max(spacing * abs(run[POINT, j]), step * math.sqrt(1e-5 * abs(value) / effect))
-            if state.is_central and count == 0 and 0.0 < shorter < 0.1 * step:  # it has become far smaller than it was
+            if (
+                state.is_central and count == 0 and not state.noise and 0.0 < shorter < 0.1 * step
+            ):  # it has become far smaller than it was
                 step = shorter
                 continue
             if effect > wanted or abs(taken) < 0.9 * step:

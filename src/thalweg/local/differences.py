@@ -64,7 +64,9 @@ class Differences:
         for k in range(len(columns)):
             if (status := self.check()) is not None:
                 return status
-            if k < n_linear:
+            if self.lower[k] == self.upper[k]:
+                columns[k] = 0.0
+            elif k < n_linear:
                 columns[k] = self._linear_slope(k, point, value, size)
             else:
                 columns[k] = self._slope(k, point, value, share * variation, share)

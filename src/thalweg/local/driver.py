@@ -16,7 +16,7 @@ from thalweg.local.history import Watcher
 from thalweg.local.iteration import RUNNING
 from thalweg.local.methods import NO_STORE, SMALL, default_max_iter, is_cheap, kernel_of
 from thalweg.local.objective import DIFFERENCES
-from thalweg.local.run import BEST, GRADIENT, LOWER, N_ROWS, START, TRAVEL, UPPER
+from thalweg.local.run import BEST, GRADIENT, LOWER, N_ROWS, POINT, REDUCED, START, TRAVEL, UPPER
 from thalweg.local.settings import BFGS, LBFGS, ConjugateGradient, GradientDescent, Method, NelderMead, Newton
 from thalweg.local.terms import Limits, Objective, Outcome
 
@@ -53,10 +53,10 @@ class Run:
             self.watcher.end_at(outcome.point, outcome.value, outcome.n_values)
         return outcome
 
-    def check(self, travel: np.ndarray) -> Outcome:
-        """Probes the start, which a descent reached from this far. STALLED means that the point has moved on."""
+    def check(self, travel: np.ndarray, first_value: float) -> Outcome:
+        """Probes the start, which a descent reached from this far and this high. STALLED means that it moved on."""
         status = self._begin(BFGS())
-        self.vectors[TRAVEL] = travel
+        self.vectors[TRAVEL], self.evaluator.state["first_value"] = travel, first_value
         status = self._probe(1) if status == RUNNING else status
         if status in (RUNNING, STALLED) and self._is_gradient_wrong(suspected=True):
             status = STATUSES.index(Status.WRONG_GRADIENT)
@@ -139,6 +139,8 @@ class Run:
         size, store = self.evaluator.size, own_store
         if store.shape != (2 * size, size):
             store = np.empty((2 * size, size)) if self._is_dense(attempt) else NO_STORE
+        if not len(store):
+            self.evaluator.state["is_symmetric"] = self._is_symmetric()
         hides_source = self.objective.curvatures == BY_MATRIX and store is not own_store
         if hides_source:
             self.evaluator.state["curvatures"] = BY_DIFFERENCES
@@ -148,6 +150,14 @@ class Run:
         if hides_source:
             self.evaluator.state["curvatures"] = BY_MATRIX
         return status
+
+    def _is_symmetric(self) -> bool:
+        """Only symmetry leads a descent to a saddle. It shows as variables that never moved, or moved alike."""
+        vectors = self.vectors
+        is_free = (vectors[REDUCED] == vectors[GRADIENT]) if self.has_bounds else slice(None)
+        values = np.sort(np.abs(vectors[POINT][is_free]))
+        n_alike = np.count_nonzero(np.diff(values) <= 1e-13 * values[1:])
+        return bool(4 * n_alike > len(values) or not vectors[TRAVEL][is_free].all())
 
     def _is_dense(self, attempt: int) -> bool:
         """Whether a whole Hessian is cheap beside the descent, or a first attempt has shown the need for one."""

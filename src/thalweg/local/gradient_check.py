@@ -9,6 +9,7 @@ from thalweg.engine.state import state_of
 from thalweg.local.curvature import local_size
 from thalweg.local.objective import change_along
 from thalweg.local.run import GRADIENT, LOWER, POINT, SHIFTED, UPPER, assign, least_size, noise_in
+from thalweg.local.scans import finds_noise
 
 MAX_CHECKED = 200
 
@@ -20,6 +21,7 @@ def find_wrong_element(workspace: np.ndarray, run: np.ndarray) -> tuple[int, flo
     A right element lies between the slopes on its two sides, even at a kink.
     """
     state, size = state_of(workspace), run.shape[1]
+    finds_noise(state, run)
     value, floor = state.point_value, least_size(run)
     worst, worst_slope, worst_excess = -1, 0.0, 0.0
     assign(run, SHIFTED, POINT)

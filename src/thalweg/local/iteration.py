@@ -59,6 +59,7 @@ def begin(
     state.slopes, state.curvatures, state.has_bounds = slopes, curvatures, has_bounds
     state.max_iter, state.max_values, state.target = max_iter, max_values, target
     state.n_values = state.n_gradients = state.is_central = 0
+    state.noise = 0.0
     state.best_value, state.is_single = math.inf, 1
     assign(run, POINT, START)
     assign(run, BEST, START)
@@ -98,7 +99,9 @@ def _correct_scales(run: np.ndarray) -> None:
         effect, largest = max(effect, abs(run[GRADIENT, j]) * run[SCALE, j]), max(largest, run[SCALE, j])
     for j in range(run.shape[1]):
         if run[SCALE, j] < largest / ALIKE and run[GRADIENT, j] != 0.0:
-            run[SCALE, j] = max(run[SCALE, j], min(largest, 1e-3 * effect / abs(run[GRADIENT, j])))
+            run[SCALE, j] = max(run[SCALE, j], effect / abs(run[GRADIENT, j]))
+        if run[SCALE, j] >= largest / ALIKE:
+            run[SCALE, j] = largest
 
 
 @kernel
@@ -141,7 +144,8 @@ def advance(state: Any, run: np.ndarray, distance: float, flatness: float, toler
     is_underflowing = 0.0 < abs(value) < 1e-140 and state.iterations > 100  # it only fades away, as exp(-x) does
     if is_underflowing or (state.iterations % 16 == 0 and has_run_away(run, POINT)):
         return DIVERGED, distance
-    return RUNNING, distance
+    is_overdue = flatness > 0.01 and state.iterations % (1000 + 10 * run.shape[1]) == 0  # its scales may be wrong
+    return CONVERGED if is_overdue else RUNNING, distance
 
 
 @kernel

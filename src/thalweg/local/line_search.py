@@ -45,7 +45,7 @@ def search_line(state: Any, run: np.ndarray, distance: float, flatness: float) -
     first = low = Sample(0.0, state.point_value, inner(run, GRADIENT, DIRECTION))
     high, noise = Sample(math.inf, math.inf, math.nan), noise_in(state, first.value)
     is_thrifty = state.slopes == DIFFERENCES and flatness < 0.5  # many trials fail, so spare them a gradient
-    growth, last_width = 4.0, math.inf
+    growth, last_width, may_refine = 4.0, math.inf, flatness < 0.5
     for count in range(MAX_TRIALS):
         move(run, DIRECTION, distance)
         expected, is_bent = _expected_change(state, run, distance * first.slope)
@@ -65,7 +65,8 @@ def search_line(state: Any, run: np.ndarray, distance: float, flatness: float) -
         guess = _interpolate(low, trial)
         if is_lower:
             is_flat = abs(trial.slope) <= -flatness * first.slope or (is_bent and trial.slope > 0.0)
-            is_flat &= not (flatness < 0.5 and low.distance == 0.0 and _can_be_exact(first, trial))
+            if is_flat and may_refine and _can_be_exact(first, trial):
+                is_flat = may_refine = False
             low, high = trial, low if trial.slope * (distance - low.distance) >= 0.0 else high
             assign(run, WORK, TRIAL_GRADIENT)
             if is_flat or _has_run_away(state, run, count):
@@ -74,7 +75,7 @@ def search_line(state: Any, run: np.ndarray, distance: float, flatness: float) -
             high = trial
         width = abs(high.distance - low.distance)
         if width == math.inf:
-            is_useful = guess > (1.001 if count < 2 else 2.0) * distance
+            is_useful = guess > (1.0 if count < 2 or abs(trial.slope) < -0.5 * first.slope else 2.0) * distance
             distance, growth = min(guess, growth * distance) if is_useful else growth * distance, 2.0 * growth
         elif width * -first.slope <= noise or width <= 1e-10 * low.distance or _is_too_short(run, width):
             break

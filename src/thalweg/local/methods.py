@@ -29,6 +29,7 @@ from thalweg.local.settings import (
 )
 
 MAX_DENSE = 10_000  # variables; a matrix of these takes 800 MB
+MAX_FACTORED = 1000  # variables, for a method that factors such a matrix in each step
 SMALL = 12  # variables, up to which a whole Hessian is always worth its evaluations
 NO_STORE = np.empty((0, 0))
 
@@ -64,6 +65,14 @@ def is_cheap(work: float, size: int) -> bool:
     return size <= 50 and work * size < 1e5
 
 
+def refuse_above(limit: int, method: Method, size: int) -> None:
+    if size > limit:
+        raise InputError(
+            f'"{method.name}" works on a matrix with a row and a column for each variable, and takes at most {limit:,} '
+            f'of them, not {size:,}. Use method="lbfgs" or "cg", whose memory grows only with their number.'
+        )
+
+
 def store_for(method: Method, size: int, has_hessian: bool, work: float = math.inf) -> np.ndarray:
     """The memory that a method needs beside the run's own vectors."""
     if isinstance(method, LBFGS):
@@ -78,9 +87,5 @@ def store_for(method: Method, size: int, has_hessian: bool, work: float = math.i
         shape = (size + 1, size)
     else:
         return NO_STORE
-    if size > MAX_DENSE:
-        raise InputError(
-            f'For {size:,} variables, "{method.name}" needs a matrix of {8e-9 * size**2:,.1f} GB; its limit is '
-            f'{MAX_DENSE:,} variables. Use method="lbfgs" or "cg", whose memory grows only with their number.'
-        )
+    refuse_above(MAX_FACTORED if method.is_textbook else MAX_DENSE, method, size)
     return np.empty(shape)

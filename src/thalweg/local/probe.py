@@ -11,39 +11,54 @@ import numpy as np
 
 from thalweg.engine.compiling import FLOAT, INTEGER, MATRIX, VECTOR, ZERO, entry, kernel
 from thalweg.engine.dense import dot, place
-from thalweg.engine.state import state_of
+from thalweg.engine.state import VALUE, state_of
 from thalweg.engine.status import CONVERGED, DEAD_START, DIVERGED, STALLED
-from thalweg.local.curvature import VALUE_SPACING, measure_axes, measure_hessian
+from thalweg.local.curvature import VALUE_SPACING, hessian_times, local_size, measure_axes, measure_hessian
 from thalweg.local.iteration import RUNNING, aim_downhill
 from thalweg.local.newton_step import factorize, negate, rescale, solve, solve_by_products
-from thalweg.local.objective import DIFFERENCES
+from thalweg.local.objective import DIFFERENCES, value_at
 from thalweg.local.polish import MAX_POLISHES, NEAR, move_to_best, polish
 from thalweg.local.run import (
     BEST,
     CHANGE,
     DIRECTION,
     GRADIENT,
+    LOWER,
     POINT,
     REDUCED,
     SCALE,
     SPACING,
     STEP,
-    TRAVEL,
     TRIAL,
+    TRIAL_GRADIENT,
+    UPPER,
     WORK,
+    assign,
     inner,
     is_held,
     is_small,
     least_size,
     longest,
     noise_in,
+    reduce_gradient,
     scatter,
     typical_size,
 )
-from thalweg.local.scans import RETREATS, change_at, follow_valley, sample_neighbours, scan, try_steepest_axis
+from thalweg.local.scans import (
+    MAX_AXES,
+    RETREATS,
+    change_at,
+    finds_noise,
+    follow_valley,
+    sample_neighbours,
+    scan,
+    try_relative_descent,
+    try_steepest_axis,
+)
 
 SINGULAR = 300.0  # times the tolerance
-FEW_PRODUCTS, MANY_PRODUCTS = 3, 40  # with the Hessian, where there are too many variables to measure it whole
+# Products with the Hessian, where there are too many variables to measure it whole
+FEW_PRODUCTS, MANY_PRODUCTS, MOST_PRODUCTS = 3, 40, 1000
 
 
 @entry(VECTOR, MATRIX, MATRIX, FLOAT, INTEGER)
@@ -54,6 +69,7 @@ def probe(workspace: np.ndarray, run: np.ndarray, store: np.ndarray, tolerance: 
     """
     state = state_of(workspace)
     state.is_saddle, outcome = 0, RUNNING
+    _snap_to_bounds(state, run)
     for _ in range(MAX_POLISHES):
         outcome = _look_around(state, run, store, tolerance, is_thorough)
         for j in range(run.shape[1]):
@@ -65,6 +81,28 @@ def probe(workspace: np.ndarray, run: np.ndarray, store: np.ndarray, tolerance: 
         if not is_polish:
             break
     return state.stop or RUNNING
+
+
+@kernel
+def _snap_to_bounds(state: Any, run: np.ndarray) -> None:
+    is_off = False
+    for j in range(run.shape[1] if state.has_bounds else 0):
+        run[TRIAL, j] = run[LOWER if run[GRADIENT, j] > 0.0 else UPPER, j] if is_held(run, j) else run[POINT, j]
+        is_off |= run[TRIAL, j] != run[POINT, j]
+    value = value_at(state, run, TRIAL, VALUE) if is_off else math.inf
+    if value <= state.best_value + 4.0 * noise_in(state, state.best_value):
+        state.best_value = state.point_value = value
+        assign(run, BEST, TRIAL)
+        assign(run, POINT, TRIAL)
+
+
+@kernel
+def _is_open(run: np.ndarray) -> bool:
+    """Whether the bounds let DIRECTION go on for ever."""
+    is_open = False
+    for j in range(run.shape[1]):
+        is_open |= run[DIRECTION, j] != 0.0 and abs(run[UPPER if run[DIRECTION, j] > 0.0 else LOWER, j]) == math.inf
+    return is_open
 
 
 @kernel
@@ -85,22 +123,29 @@ def _look_around(state: Any, run: np.ndarray, store: np.ndarray, tolerance: floa
     """The verdict if nothing much lower turns up, or RUNNING if all that was tried was Newton's step."""
     is_dense = len(store) > 0
     if is_dense:
-        measure_hessian(state, run, store)
-        shift, least_pivot = factorize(run, store)
-        rescale(run, store)
-        is_smooth = _is_parabola(state, run, store)
+        while True:
+            measure_hessian(state, run, store)
+            shift, least_pivot = factorize(run, store)
+            rescale(run, store)
+            is_smooth = _is_parabola(state, run, store)
+            if is_smooth or not finds_noise(state, run):
+                break
         is_firm = is_smooth and shift == 0.0 and least_pivot > (1e-4 if state.slopes == DIFFERENCES else 1e-6)
         negate(run, DIRECTION, REDUCED)
         solve(run, store, DIRECTION)
         _find_least_curvature(run, store, 0 if is_firm else 8)
         state.is_saddle = shift > 1e-4
     else:
-        is_smooth, is_firm = True, _solve_roughly(state, run, store, is_thorough)
-        state.is_saddle = not is_firm
+        _prepare_many(state, run, is_thorough)
+        is_smooth = _is_parabola_along_one(state, run, store) or finds_noise(state, run)
+        try_relative_descent(state, run)
+        state.is_saddle = not _solve_roughly(state, run, store, is_thorough)
+        is_firm = is_smooth and not state.is_saddle
     if is_firm and polish(state, run, store, tolerance):
         return RUNNING
     gain = -0.5 * inner(run, GRADIENT, DIRECTION)
     is_endless = gain > 0.0 and scan(state, run, DIRECTION, 1.0, RETREATS) and not is_small(run, DIRECTION, tolerance)
+    is_endless &= _is_open(run)
     if not is_firm:
         distance = VALUE_SPACING * typical_size(run) / longest(run, STEP)
         scan(state, run, STEP, distance, ZERO)
@@ -115,7 +160,7 @@ def _look_around(state: Any, run: np.ndarray, store: np.ndarray, tolerance: floa
         return DIVERGED
     if is_smooth and (is_firm or inner(run, GRADIENT, GRADIENT) > 0.0):
         return CONVERGED
-    if not sample_neighbours(state, run) and (state.iterations == 0 or state.point_value != 0.0):
+    if not sample_neighbours(state, run) and (state.point_value == state.first_value or state.point_value != 0.0):
         return DEAD_START
     return CONVERGED if is_smooth else STALLED
 
@@ -155,21 +200,47 @@ def _find_least_curvature(run: np.ndarray, store: np.ndarray, count: int) -> Non
 
 
 @kernel
-def _solve_roughly(state: Any, run: np.ndarray, store: np.ndarray, is_thorough: int) -> bool:
-    """Some products in search of negative curvature, and some for Newton's step. False if they find the first.
-
-    Only symmetry leads a descent to a saddle, and it mostly shows as a variable that never moved.
-    """
-    if state.slopes == DIFFERENCES:
+def _prepare_many(state: Any, run: np.ndarray, is_thorough: int) -> None:
+    """Each axis gives differences their accuracy, and a run that has had trouble better scales."""
+    size, unit = run.shape[1], 0.0
+    if state.slopes == DIFFERENCES or (is_thorough and size <= MAX_AXES):
+        assign(run, WORK, GRADIENT)
         measure_axes(state, run)
-    is_suspect = is_thorough != 0
+        if state.slopes != DIFFERENCES:
+            assign(run, GRADIENT, WORK)
+            reduce_gradient(state, run)
+        for j in range(size):
+            unit = max(unit, local_size(run, j, 0.0) * math.sqrt(abs(run[CHANGE, j])))
+        for j in range(size):
+            if 0.0 < unit / math.sqrt(abs(run[CHANGE, j])) < 1e100:
+                run[SCALE, j] = unit / math.sqrt(abs(run[CHANGE, j]))
+
+
+@kernel
+def _is_parabola_along_one(state: Any, run: np.ndarray, store: np.ndarray) -> bool:
+    noise, reach = noise_in(state, state.point_value), VALUE_SPACING * typical_size(run)
+    for j in range(run.shape[1]):
+        run[STEP, j] = 0.0 if is_held(run, j) else scatter(j) * reach * run[SCALE, j]
+    actual = change_at(state, run, STEP, 1.0)
+    for j in range(run.shape[1]):
+        run[STEP, j] = run[TRIAL, j] - run[POINT, j]
+    if longest(run, STEP) == 0.0:
+        return True
+    hessian_times(state, run, store, STEP)
+    linear, quadratic = inner(run, GRADIENT, STEP), 0.5 * inner(run, STEP, TRIAL_GRADIENT)
+    return abs(actual - linear - quadratic) <= 0.05 * (abs(quadratic) + abs(linear)) + 10.0 * run.shape[1] * noise
+
+
+@kernel
+def _solve_roughly(state: Any, run: np.ndarray, store: np.ndarray, is_thorough: int) -> bool:
+    """Some products in search of negative curvature, and some for Newton's step. False if they find the first."""
     for j in range(run.shape[1]):
         run[CHANGE, j] = 0.0 if is_held(run, j) else scatter(j) / run[SCALE, j]
-        is_suspect |= run[TRAVEL, j] == 0.0 and not is_held(run, j)
-    count = MANY_PRODUCTS if is_suspect else FEW_PRODUCTS + state.iterations // 20
-    if not solve_by_products(state, run, store, min(count, MANY_PRODUCTS), 1e-6):
+    count = min(FEW_PRODUCTS + state.iterations // 20, MANY_PRODUCTS)
+    count = max(count, MANY_PRODUCTS if is_thorough else 0)
+    if not solve_by_products(state, run, store, MOST_PRODUCTS if state.is_symmetric else count, 1e-6):
         for j in range(run.shape[1]):
             run[DIRECTION, j] = 0.0
         return False
     negate(run, CHANGE, REDUCED)
-    return solve_by_products(state, run, store, min(count - 1, MANY_PRODUCTS), 0.1)
+    return solve_by_products(state, run, store, count - 1, 0.1)

@@ -79,7 +79,7 @@ def reduce_gradient(state: Any, run: np.ndarray) -> None:
 def noise_in(state: Any, value: float) -> float:
     """The rounding error of a value. If all values so far fit in float32, they are taken to come from it."""
     size = abs(value) + state.response_norm * math.sqrt(abs(value))  # a residual is as inexact as its data
-    return size * (SINGLE_EPSILON if state.is_single and state.n_values > 3 else EPSILON)
+    return state.noise + size * (SINGLE_EPSILON if state.is_single and state.n_values > 3 else EPSILON)
 
 
 @kernel

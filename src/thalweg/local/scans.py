@@ -27,6 +27,7 @@ from thalweg.local.run import (
     typical_size,
 )
 
+MAX_AXES = 2000
 RETREATS = unspecialized(6)
 
 
@@ -55,6 +56,33 @@ def scan(state: Any, run: np.ndarray, row: int, distance: float, retreats: int) 
             break
         distance, lowest = distance * (4.0 if change < lowest - noise else 10.0), min(lowest, change)
     return True
+
+
+@kernel
+def finds_noise(state: Any, run: np.ndarray) -> bool:
+    """Measures the noise by a fourth difference over a tiny line. True if it is far more than was thought."""
+    floor, difference, largest = least_size(run), 0.0, 0.0
+    for j in range(run.shape[1]):
+        run[STEP, j] = 1e-12 * scatter(j) * max(abs(run[POINT, j]), local_size(run, j, floor))
+    for side in (1.0, -1.0):
+        for k, weight in ((1, 1.0), (2, -4.0), (3, 6.0), (4, -4.0), (5, 1.0)):
+            difference += weight * change_at(state, run, STEP, side * k)
+        largest, difference = max(largest, abs(difference) / 4.0), 0.0
+    if not 100.0 * noise_in(state, state.point_value) < largest < math.inf or state.noise:
+        return False
+    state.noise = largest
+    return True
+
+
+@kernel
+def try_relative_descent(state: Any, run: np.ndarray) -> None:
+    """Steepest descent in each variable's own size, in case its scale was misjudged."""
+    steepest = 0.0
+    for j in range(run.shape[1]):
+        size = abs(run[POINT, j])
+        run[STEP, j], steepest = -run[REDUCED, j] * size * size, max(steepest, abs(run[REDUCED, j]) * size)
+    if 1e-4 * steepest > 100.0 * noise_in(state, state.point_value):
+        scan(state, run, STEP, 1e-4 / steepest, ZERO)
 
 
 @kernel
@@ -110,13 +138,17 @@ def sample_neighbours(state: Any, run: np.ndarray) -> bool:
             for distance in (0.25, -0.25, 1e-3, -1e-3):
                 scan(state, run, STEP, distance, ZERO)
             run[STEP, j] = 0.0
-    for count in range(min(4 * size + 8, 200)):
+    for count in range(min(size, MAX_AXES) + min(3 * size + 8, 100)):
         for j in range(size):
-            run[STEP, j] = local_size(run, j, floor) * (j == count if count < size else scatter(count * size + j))
+            run[STEP, j] = local_size(run, j, floor) * (
+                j == count if count < min(size, MAX_AXES) else scatter(count * size + j)
+            )
         for sign in (1.0, -1.0):
             distance = sign * 10.0 ** (-1 - count % 5)
             change = change_at(state, run, STEP, distance)
             if change < 0.0 or (change == 0.0 and count < size):
                 scan(state, run, STEP, distance, ZERO)
+            elif count < size and count % 5 < 2:  # a kink may lie closer
+                scan(state, run, STEP, 1e-3 * distance, ZERO)
             responds |= change != 0.0
     return responds

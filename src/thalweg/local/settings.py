@@ -117,6 +117,7 @@ class LevenbergMarquardt(Method):
 _BY_NAME = {
     method.name: method for method in (GradientDescent(momentum=0.9), *(kind() for kind in Method.__subclasses__()))
 }
+_BY_NAME |= {"l-bfgs": LBFGS(), "l-bfgs-b": LBFGS()}
 
 
 def as_method(method: Any) -> Method:

@@ -24,6 +24,7 @@ def minimize_squares(
     assert isinstance(squares, SampledSquares)
     progress = _Progress(squares, start, limits, watcher)
     outcome = Outcome(start, float(score(squares, start[None].copy(), box, project=False)[0]), Status.STALLED, 0, 0, 0)
+    first_value = outcome.value
     if watcher is not None:
         watcher.see(start, outcome.value, 0, 1)
     squares.state["first_radius"] = FIRST_RADIUS
@@ -34,12 +35,12 @@ def minimize_squares(
         if run.status not in (Status.CONVERGED, Status.STALLED):
             break
         squares.resume()
-        if run.rss == 0 or (
-            run.status is Status.CONVERGED and squares.state["iterations"] and _is_firm(squares, run, box)
-        ):
+        if run.rss == 0 or (run.status is Status.CONVERGED and _is_firm(squares, run, box)):
             outcome.status = Status.CONVERGED
             break
-        outcome = Run(objective, run.point, box, Limits(limits.tolerance, limits.target)).check(progress.travel)
+        outcome = Run(objective, run.point, box, Limits(limits.tolerance, limits.target)).check(
+            progress.travel, first_value
+        )
         if outcome.status is not Status.STALLED:
             break
     outcome.iterations = int(squares.state["iterations"])
@@ -63,12 +64,15 @@ def _descend(
 
 
 def _is_firm(squares: SampledSquares, run: Descent, box: np.ndarray) -> bool:
-    """Whether J has full rank, and the sum rises in a few directions, in which its columns most nearly cancel."""
+    """Whether J has full rank, and the sum rises in a few directions, in which its columns most nearly cancel.
+
+    A start that did not move may be a saddle, so there all directions are tried.
+    """
     examination = examine(squares, run.point, box, test_curvature=False)
     if not examination.full_rank or math.sqrt(run.rss) < 1e3 * examination.rounding:
         return examination.full_rank
     steps = 1e-3 * math.sqrt(run.rss) * examination.spread[:-1].T
-    points = (run.point + steps[-PROBES:]).clip(box[0], box[1], order="C")
+    points = (run.point + steps[-PROBES if squares.state["iterations"] else 0 :]).clip(box[0], box[1], order="C")
     return bool((score(squares, points, box, project=False) >= run.rss).all()) and not squares.stopped
 
 

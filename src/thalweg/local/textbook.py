@@ -20,6 +20,7 @@ from thalweg.local.run import (
     STEP,
     TRIAL,
     TRIAL_GRADIENT,
+    inner,
     is_held,
     is_small,
     longest,
@@ -95,7 +96,9 @@ def _take_step(
     n_steps, n_rises, lowest = tally
     is_unstable = n_steps >= 4 and n_steps >= state.iterations // 4 and 5 * n_rises >= n_steps
     if state.iterations >= state.max_iter or (is_unstable and n_steps >= PATIENCE):
-        return (DIVERGED if n_rises == n_steps else OSCILLATING) if is_unstable else MAX_ITER, tally
+        return (
+            DIVERGED if n_rises == n_steps and state.point_value > lowest else OSCILLATING
+        ) if is_unstable else MAX_ITER, tally
     move(run, DIRECTION, rate)
     if has_run_away(run, TRIAL):
         return DIVERGED, tally
@@ -106,7 +109,8 @@ def _take_step(
     if state.stop:
         return state.stop, tally
     has_vanished = commit(state, run, value)
-    is_rise = value > before + noise_in(state, before)
+    has_overshot = inner(run, GRADIENT, STEP) > 0.0
+    is_rise = value > before + noise_in(state, before) or (value == before and has_overshot)
     is_lowest = value < lowest - 1e-9 * abs(before - value) - noise_in(state, lowest)
     tally = (0, 0, value) if is_lowest else (n_steps + 1, n_rises + is_rise, lowest)
     return state.stop or (CONVERGED if has_vanished or is_small(run, STEP, tolerance) else RUNNING), tally

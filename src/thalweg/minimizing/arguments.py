@@ -37,6 +37,11 @@ def element(index: int, shape: Shape, name: str = "x") -> str:
 
 def as_box(bounds: Any, start: np.ndarray, shape: Shape) -> np.ndarray:
     """Rows of lower and upper bounds, from (low, high) pairs or from SciPy's Bounds."""
+    if start.size == 2 and type(bounds) is tuple and any(isinstance(part, (list, np.ndarray)) for part in bounds):
+        raise InputError(
+            "These bounds could be (lows, highs) or a pair for each variable. Write them as a list of (low, high) "
+            "tuples, or as scipy.optimize.Bounds(lows, highs)."
+        )
     try:
         pairs = (
             np.stack(np.broadcast_arrays(bounds.lb, bounds.ub), axis=-1)

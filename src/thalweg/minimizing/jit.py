@@ -80,23 +80,27 @@ class Jitted:
         return columns.T
 
     def bound(
-        self, point: np.ndarray, shape: Shape, args: Sequence[Any], need: str = "gradient", afresh: bool = False
+        self,
+        point: np.ndarray,
+        shape: Shape,
+        args: Sequence[Any],
+        need: str = "gradient",
+        afresh: bool = False,
+        box: np.ndarray | None = None,
     ) -> "Bound":
-        """Ready to run on these arguments, and checked at this point."""
-        key = (shape, *[np.shape(arg) if _is_input(arg) else None for arg in args])
-        if (
-            not afresh
-            and (traced := self._traces.get(key))
-            and (bound := Bound(self.function, traced, args, need)).agrees_at(point)
-        ):
-            return bound
+        """Ready to run on these arguments, and checked beside this point."""
+        key = (shape, *map(_key_of, args))
+        if not afresh and (traced := self._traces.get(key)):
+            bound = Bound(self.function, traced, args, need)
+            if bound.agrees_beside(point, box):
+                return bound
         with np.errstate(all="ignore"):
             self.function(point.reshape(shape).copy(), *args)  # its own errors should come out as they are
             traced = self._trace(shape, args)
         if len(self._traces) >= MAX_TRACES:
             self._traces.clear()
         self._traces[key] = traced
-        if not (bound := Bound(self.function, traced, args, need)).agrees_at(point):
+        if not (bound := Bound(self.function, traced, args, need)).agrees_beside(point, box):
             raise disagreement()
         return bound
 
@@ -125,8 +129,17 @@ class Jitted:
 def disagreement() -> TraceError:
     return TraceError(
         "The function cannot be compiled: its compiled form gave other values than the function itself, as random "
-        "numbers or hidden state would cause. Pass it without tw.jit."
+        "numbers, hidden state or a change in place through a slice would cause. Pass it without tw.jit."
     )
+
+
+def _key_of(arg: Any) -> Any:
+    """An input counts by its shape, and anything else that can be compared by its value."""
+    if _is_input(arg):
+        return np.shape(arg)
+    if type(arg) is np.ndarray and arg.dtype.kind in "biu":
+        return arg.shape, arg.dtype, hash(arg.tobytes())
+    return (type(arg), arg) if isinstance(arg, (int, str, np.generic)) else None
 
 
 def _is_input(arg: Any) -> bool:
@@ -138,7 +151,7 @@ class _Traced:
         self.trace = trace = ArrayTrace()
         self.shape, self.size, self.inputs = shape, math.prod(shape), inputs
         x = trace.variables(shape)
-        self.variables = x.node
+        self.variables, self.scatter = x.node, 0.1 * np.cos(np.arange(self.size))
         self.vector = trace.graph.node("vector", (), None, x.node.shape, parameters=2)
         stand_ins = [trace.input(np.shape(arg)) if place in inputs else arg for place, arg in enumerate(args)]
         result = function(x, *stand_ins)
@@ -181,10 +194,17 @@ class Bound:
                 "For residuals, use tw.least_squares or the method jacobian."
             )
         self.function, self.args, self.shape, self.n_outputs = function, args, traced.shape, traced.n_outputs
+        self._scatter = traced.scatter
         self.objective = CompiledObjective(getattr(traced, need), [args[place] for place in traced.inputs])
 
     def values_at(self, point: np.ndarray) -> np.ndarray:
         return self.objective.output(point, VALUE, self.n_outputs)
+
+    def agrees_beside(self, point: np.ndarray, box: np.ndarray | None) -> bool:
+        """At a start such as zero, a term that has changed may happen to vanish."""
+        beside = point + self._scatter * np.where(point, point, 1.0)
+        beside = beside if box is None else beside.clip(box[0], box[1])
+        return self.agrees_at(beside if math.isfinite(self.values_at(beside).sum()) else point)
 
     def agrees_at(self, point: np.ndarray) -> bool:
         compiled = self.values_at(point)

@@ -11,8 +11,7 @@ from thalweg.engine.state import PRODUCT
 from thalweg.engine.status import Status
 from thalweg.errors import InputError
 from thalweg.local.differences import Differences, length
-from thalweg.local.driver import Run
-from thalweg.local.methods import load_kernels, store_for
+from thalweg.local.methods import MAX_FACTORED, load_kernels, refuse_above
 from thalweg.local.objective import DIFFERENCES, SQUARES
 from thalweg.local.sampled import BudgetSpentError, SampledSquares
 from thalweg.local.settings import LevenbergMarquardt, Method, as_method
@@ -21,6 +20,7 @@ from thalweg.local.terms import Limits, Objective, Outcome
 from thalweg.minimizing.arguments import as_box, as_limits, as_start, quiet_numpy, watcher_for
 from thalweg.minimizing.callables import as_array
 from thalweg.minimizing.jit import Jitted, disagreement
+from thalweg.minimizing.minimize import minimize
 from thalweg.minimizing.result import MinimizeResult
 
 
@@ -45,6 +45,7 @@ def least_squares(
     The result's `fun` is that sum, with no factor of a half. `jac` returns a row of derivatives for each
     residual; without it they are exact for a function wrapped in `jit`, and else finite differences. The
     method is Levenberg-Marquardt, or any of those of `minimize`, whose other options also hold here.
+    `bounds` are pairs as for `minimize`, and not SciPy's (lower bounds, upper bounds).
 
     Examples
     --------
@@ -55,9 +56,16 @@ def least_squares(
     if not callable(residuals) or not (jac is None or callable(jac)):
         raise InputError("residuals must be a function, and so must jac if it is given.")
     (start, shape), chosen = as_start(x0), as_method(method)
+    args = args if isinstance(args, tuple) else (args,)
+    if not isinstance(chosen, LevenbergMarquardt):
+        function, grad = _sum_of_squares(residuals, jac)
+        return minimize(
+            function, x0, args=args, method=chosen, grad=grad, bounds=bounds, tol=tol, target=target, max_iter=max_iter,
+            max_evals=max_evals, max_time=max_time, callback=callback, history=history,
+        )  # fmt: skip
+    refuse_above(MAX_FACTORED, chosen, start.size)
     box = as_box((None, None) if bounds is None else bounds, start, shape)
     limits, watcher = as_limits(tol, target, max_iter, max_evals, max_time), watcher_for(shape, history, callback)
-    args = args if isinstance(args, tuple) else (args,)
     if max_time is not None:
         load_kernels(chosen)
 
@@ -70,11 +78,11 @@ def least_squares(
         if watcher is not None:
             watcher.count_values = lambda: calls.n_values
         with quiet_numpy():
-            return calls.accounted(_solve(calls, start, box, chosen, limits, watcher, is_compiled))
+            return calls.accounted(_solve(calls, start, box, limits, watcher, is_compiled))
 
     if isinstance(residuals, Jitted) and jac is None:
         for afresh in (False, True):
-            bound = residuals.bound(start, shape, args, "jacobian", afresh)
+            bound = residuals.bound(start, shape, args, "jacobian", afresh, box)
             outcome = solved(
                 bound.values_at, lambda x, out, bound=bound: bound.objective.products(x, PRODUCT, out), True
             )
@@ -87,17 +95,34 @@ def least_squares(
     return MinimizeResult(outcome, shape, chosen, limits, max_time, watcher.history if watcher else None)
 
 
+def _sum_of_squares(residuals: Callable[..., Any], jac: Callable[..., Any] | None) -> tuple[Callable[..., Any], Any]:
+    """The objective and its `grad`, for the methods that know nothing of residuals."""
+    if isinstance(residuals, Jitted) and jac is None:
+        return Jitted(lambda x, *args: np.sum(np.square(residuals(x, *args)))), None
+
+    def objective(x: np.ndarray, *args: Any) -> Any:
+        values = _as_residuals(residuals(x.copy(), *args))
+        if jac is None:
+            return values @ values
+        return values @ values, 2 * values @ as_array(jac(x, *args), (values.size, x.size), "jac")
+
+    return objective, jac is not None
+
+
+def _as_residuals(values: Any) -> np.ndarray:
+    if values is None or not np.size(values):
+        raise InputError(f"residuals must return at least one number, but it returned {values!r:.80}.")
+    return as_array(values, (np.size(values),), "residuals").astype(np.float64)
+
+
 def _solve(
-    calls: "_Calls", start: np.ndarray, box: np.ndarray, method: Method, limits: Limits, watcher: Any, is_compiled: bool
+    calls: "_Calls", start: np.ndarray, box: np.ndarray, limits: Limits, watcher: Any, is_compiled: bool
 ) -> Outcome:
-    y = np.zeros(len(calls.first))
     differences = Differences(calls.residuals, box, length(calls.first), lambda: None)
     differences.follows_a_path = True
-    squares = SampledSquares(differences, y, jacobian=calls.jacobian and calls.fill_jacobian)
+    squares = SampledSquares(differences, np.zeros(len(calls.first)), jacobian=calls.jacobian and calls.fill_jacobian)
     objective = Objective(squares, SQUARES if calls.jacobian else DIFFERENCES, is_compiled=is_compiled)
-    if isinstance(method, LevenbergMarquardt):
-        return minimize_squares(objective, start, box, limits, watcher)
-    return Run(objective, start, box, limits, watcher).minimize(method, store_for(method, len(start), False))
+    return minimize_squares(objective, start, box, limits, watcher)
 
 
 class _Calls:
@@ -109,10 +134,7 @@ class _Calls:
         self.function, self.jacobian, self.limits, self.clock = function, jacobian, limits, clock
         self.start, self.n_values, self.n_jacobians = start, 1, 0
         with quiet_numpy():
-            first = function(start)
-            if first is None or not np.size(first):
-                raise InputError(f"residuals must return at least one number, but it returned {first!r:.80}.")
-            self.first = as_array(first, (np.size(first),), "residuals").astype(np.float64)
+            self.first = _as_residuals(function(start))
             self.best, self.best_value = start, min(math.inf, length(self.first) ** 2)
 
     def residuals(self, point: np.ndarray) -> np.ndarray:

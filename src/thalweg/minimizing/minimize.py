@@ -125,7 +125,7 @@ def _minimize_compiled(
     """A trace that was right at the start but is wrong at the end is out of date, and is made anew."""
     is_newton = isinstance(method, Newton)
     for afresh in (False, True):
-        bound = f.bound(start, shape, args, "hessian" if is_newton else "gradient", afresh)
+        bound = f.bound(start, shape, args, "hessian" if is_newton else "gradient", afresh, box)
         evaluator = bound.objective
         store = store_for(method, start.size, False, evaluator.work)
         own_work = 20 * start.size + 4 * store.size
