@@ -145,7 +145,7 @@ def test_max_time_when_compiled():
         (tw.jit(rosenbrock), 50_000, "lbfgs"),
         (tw.jit(rosenbrock), 50_000, "newton"),
         (tw.jit(rosenbrock), 400, "nelder-mead"),
-        (tw.jit(rosenbrock), 3000, tw.Newton(pure=True)),
+        (tw.jit(rosenbrock), 1000, tw.Newton(pure=True)),
     ],
     ids=["plain", "compiled", "newton", "simplex", "pure newton"],
 )

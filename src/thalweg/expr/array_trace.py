@@ -78,6 +78,7 @@ class ArrayTracer(Tracer):
 
     trace: ArrayTrace
     dtype = np.dtype(np.float64)
+    whole: tuple[ArrayTracer, Any] | None = None  # the array that this is a view of, and where
 
     def __init__(self, trace: ArrayTrace, node: Node, shape: Shape) -> None:
         self.trace, self.node, self.shape = trace, node, shape
@@ -105,12 +106,21 @@ class ArrayTracer(Tracer):
         return self.picked(np.broadcast_to(self.positions, shape)).node
 
     def __getitem__(self, key: Any) -> Any:
-        return self.picked(self.positions[_plain(key)])
+        positions = self.positions[_plain(key)]
+        part = self.picked(positions)
+        if isinstance(part, ArrayTracer) and part.ndim and np.may_share_memory(positions, self.positions):
+            part.whole = self, key
+        return part
+
+    def _become(self, node: Node) -> None:
+        self.node = node
+        if self.whole is not None:
+            self.whole[0][self.whole[1]] = self
 
     def __setitem__(self, key: Any, value: Any) -> None:
         value, positions = self.trace.lift(value), self.positions.copy()
         positions[_plain(key)] = self.size + value.positions
-        self.node = self.trace.joined(np.concatenate, [self.ravel(), value.ravel()]).picked(positions).node
+        self._become(self.trace.joined(np.concatenate, [self.ravel(), value.ravel()]).picked(positions).node)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -220,7 +230,7 @@ class ArrayTracer(Tracer):
         """Other names for the same array must see the change. A number, in NumPy too, is replaced instead."""
         if not self.ndim or result.shape != self.shape:
             return result
-        self.node = result.node
+        self._become(result.node)
         return self
 
     def __iadd__(self, other: Any) -> Any:

@@ -10,7 +10,7 @@ from thalweg.local.newton_step import factorize, negate, rescale, solve, solve_b
 from thalweg.local.run import CHANGE, DIRECTION, REDUCED, inner, longest
 
 FLATNESS = 0.9
-LONGEST_SHIFTED_STEP = 2.0  # in units of scale; with a shift the step's length means little
+LONGEST_SHIFTED_STEP = 0.5  # in units of scale; with a shift the step's length means little
 
 
 @entry(VECTOR, MATRIX, MATRIX, FLOAT)

@@ -69,6 +69,7 @@ def probe(workspace: np.ndarray, run: np.ndarray, store: np.ndarray, tolerance: 
     """
     state = state_of(workspace)
     state.is_saddle, outcome = 0, RUNNING
+    state.noise = 0.0  # what was measured elsewhere need not hold here
     _snap_to_bounds(state, run)
     for _ in range(MAX_POLISHES):
         outcome = _look_around(state, run, store, tolerance, is_thorough)

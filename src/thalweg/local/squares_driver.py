@@ -14,6 +14,7 @@ from thalweg.local.terms import Limits, Objective, Outcome
 
 MAX_ROUNDS = 20
 PROBES = 3
+VANISHED = 1e-36  # of the first sum; towards a singular zero the probe would find lower points for ever
 FIRST_RADIUS = 100.0  # equations often yield to whole Gauss-Newton steps, with which a fit would leap to aliases
 
 
@@ -35,7 +36,8 @@ def minimize_squares(
         if run.status not in (Status.CONVERGED, Status.STALLED):
             break
         squares.resume()
-        if run.rss == 0 or (run.status is Status.CONVERGED and _is_firm(squares, run, box)):
+        has_vanished = run.rss <= (VANISHED * first_value if attempt >= 3 else 0.0)
+        if has_vanished or (run.status is Status.CONVERGED and _is_firm(squares, run, box)):
             outcome.status = Status.CONVERGED
             break
         outcome = Run(objective, run.point, box, Limits(limits.tolerance, limits.target)).check(

@@ -129,7 +129,7 @@ class Jitted:
 def disagreement() -> TraceError:
     return TraceError(
         "The function cannot be compiled: its compiled form gave other values than the function itself, as random "
-        "numbers, hidden state or a change in place through a slice would cause. Pass it without tw.jit."
+        "numbers, hidden state or a change in place behind a view would cause. Pass it without tw.jit."
     )
 
 
