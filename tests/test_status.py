@@ -26,7 +26,7 @@ def failing_fit(*args, **options):
 @TRACED_OR_NOT
 def test_a_descent_cut_short_returns_its_best_point(jit):
     start = {"a": 1, "k": 5, "c": 0}
-    result = failing_fit(decay, X, Y, start=start, method="lm", max_iter=8, jit=jit)
+    result = failing_fit(decay, X, Y, start=start, method="lm", max_iter=3, jit=jit)
     assert result.status == "max_iter"
     assert result.rss == pytest.approx(np.sum((Y - decay(X, **result.params)) ** 2))
     assert result.rss < np.sum((Y - decay(X, **start)) ** 2)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from thalweg.engine.status import Status
+from thalweg.fitting.black_box import BlackBoxProblem
 from thalweg.fitting.problem import Problem
 from thalweg.fitting.settle import Settled
 from thalweg.fitting.uncertainty import uncertainty_of
@@ -25,7 +26,8 @@ def mark_runaway(problem: Problem, settled: Settled) -> None:
 def _terms_cancel(problem: Problem, settled: Settled, entangled: list[int]) -> bool:
     assert settled.factor is not None
     effects = np.abs(np.triu(settled.factor) * settled.point).max(axis=0)
-    return bool(effects[entangled].max() > CANCELLING * problem.response_norm)
+    limit = CANCELLING / 10 if isinstance(problem, BlackBoxProblem) else CANCELLING  # differences give out sooner
+    return bool(effects[entangled].max() > limit * problem.response_norm)
 
 
 def _is_a_limit(problem: Problem, settled: Settled, entangled: list[int]) -> bool:
