@@ -202,12 +202,15 @@ class Bound:
 
     def agrees_beside(self, point: np.ndarray, box: np.ndarray | None) -> bool:
         """At a start such as zero, a term that has changed may happen to vanish."""
-        beside = point + self._scatter * np.where(point, point, 1.0)
+        beside = point + self._scatter * (point + (point == 0))
         beside = beside if box is None else beside.clip(box[0], box[1])
-        return self.agrees_at(beside if math.isfinite(self.values_at(beside).sum()) else point)
+        compiled = self.values_at(beside)
+        is_finite = math.isfinite(compiled.item() if self.n_outputs == 1 else compiled.sum())
+        return self.agrees_at(beside, compiled) if is_finite else self.agrees_at(point)
 
-    def agrees_at(self, point: np.ndarray) -> bool:
-        compiled = self.values_at(point)
+    def agrees_at(self, point: np.ndarray, compiled: np.ndarray | None = None) -> bool:
+        """`compiled` is the trace's result there, if that is known."""
+        compiled = self.values_at(point) if compiled is None else compiled
         with np.errstate(all="ignore"):
             real = self.function(point.reshape(self.shape).copy(), *self.args)
             if isinstance(real, float) and self.n_outputs == 1 and abs(real - compiled.item()) <= AGREEMENT * abs(real):
