@@ -58,7 +58,7 @@ class Run:
         status = self._begin(BFGS())
         self.vectors[TRAVEL], self.evaluator.state["first_value"] = travel, first_value
         status = self._probe(1) if status == RUNNING else status
-        if status in (RUNNING, STALLED) and self._is_gradient_wrong(suspected=True):
+        if status in (RUNNING, STALLED) and self._is_gradient_wrong():
             status = STATUSES.index(Status.WRONG_GRADIENT)
         self.evaluator.raise_any_error()
         return self._outcome({RUNNING: Status.STALLED, STALLED: Status.CONVERGED}.get(status) or STATUSES[status])
@@ -94,12 +94,12 @@ class Run:
                 return status
             if type(method) is NelderMead and self.objective.slopes != DIFFERENCES:
                 iteration.refresh_gradient.run(workspace, self.vectors)
-            if status == STALLED and self._is_gradient_wrong(suspected=attempt > 0):
+            if status == STALLED and attempt > 0 and self._is_gradient_wrong():
                 return STATUSES.index(Status.WRONG_GRADIENT)
             status = self._probe(attempt, store if type(method) is Newton else NO_STORE)
-            if status == CONVERGED or status not in (RUNNING, STALLED):
+            if status not in (RUNNING, STALLED):
                 return status
-            if self._is_gradient_wrong(suspected=True):
+            if self._is_gradient_wrong():
                 return STATUSES.index(Status.WRONG_GRADIENT)
             if status == STALLED:  # no curvature to go by: it is a minimum once a fresh, strict descent gains nothing
                 value = self.evaluator.state["best_value"]
@@ -129,7 +129,7 @@ class Run:
                 return CONVERGED if status == STALLED else status
             saved[BEST] = self.vectors[BEST]
             self.vectors[:], state["point_value"], tolerance = saved, value, tolerance / 1000
-            if self._is_gradient_wrong(suspected=True):
+            if self._is_gradient_wrong():
                 return STATUSES.index(Status.WRONG_GRADIENT)
             if state["is_saddle"] or ended == STALLED or tolerance < 1e-18:
                 return STATUSES.index(Status.SADDLE) if state["is_saddle"] else STALLED
@@ -170,8 +170,8 @@ class Run:
         tolerance = self.limits.tolerance
         return max(0.1 * math.sqrt(tolerance), tolerance) if self._is_dense(attempt) else 10 * tolerance
 
-    def _is_gradient_wrong(self, suspected: bool) -> bool:
-        if not suspected or self.objective.is_compiled or self.objective.slopes == DIFFERENCES:
+    def _is_gradient_wrong(self) -> bool:
+        if self.objective.is_compiled or self.objective.slopes == DIFFERENCES:
             return False
         index, slope = gradient_check.find_wrong_element.run(self.evaluator.workspace, self.vectors)
         if index >= 0:

@@ -15,6 +15,7 @@ from thalweg.expr.array_tape import lay_out_arrays
 from thalweg.expr.array_trace import ArrayTrace
 from thalweg.expr.derivatives import derivatives
 from thalweg.expr.graph import Node, Shape
+from thalweg.local.terms import Outcome
 from thalweg.minimizing.arguments import as_start
 
 MAX_TRACES = 16  # kept for each function
@@ -79,6 +80,23 @@ class Jitted:
         bound.objective.products(point, PRODUCT, columns)
         return columns.T
 
+    def solve(
+        self,
+        solver: Callable[["Bound"], Outcome],
+        start: np.ndarray,
+        shape: Shape,
+        args: Sequence[Any],
+        need: str,
+        box: np.ndarray | None,
+    ) -> Outcome:
+        """A trace that was right at the start but is wrong at the end is out of date, and is made anew."""
+        for afresh in (False, True):
+            bound = self.bound(start, shape, args, need, afresh, box)
+            outcome = solver(bound)
+            if bound.agrees_at(outcome.point):
+                return outcome
+        raise _disagreement()
+
     def bound(
         self,
         point: np.ndarray,
@@ -101,7 +119,7 @@ class Jitted:
             self._traces.clear()
         self._traces[key] = traced
         if not (bound := Bound(self.function, traced, args, need)).agrees_beside(point, box):
-            raise disagreement()
+            raise _disagreement()
         return bound
 
     def _trace(self, shape: Shape, args: Sequence[Any]) -> "_Traced":
@@ -126,7 +144,7 @@ class Jitted:
         raise TraceError(f"The function cannot be compiled: {reason}. Pass it without tw.jit.") from failure
 
 
-def disagreement() -> TraceError:
+def _disagreement() -> TraceError:
     return TraceError(
         "The function cannot be compiled: its compiled form gave other values than the function itself, as random "
         "numbers, hidden state or a change in place behind a view would cause. Pass it without tw.jit."

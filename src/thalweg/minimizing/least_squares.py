@@ -19,7 +19,7 @@ from thalweg.local.squares_driver import minimize_squares
 from thalweg.local.terms import Limits, Objective, Outcome
 from thalweg.minimizing.arguments import as_box, as_limits, as_start, quiet_numpy, watcher_for
 from thalweg.minimizing.callables import as_array
-from thalweg.minimizing.jit import Jitted, disagreement
+from thalweg.minimizing.jit import Bound, Jitted
 from thalweg.minimizing.minimize import minimize
 from thalweg.minimizing.result import MinimizeResult
 
@@ -80,16 +80,11 @@ def least_squares(
         with quiet_numpy():
             return calls.accounted(_solve(calls, start, box, limits, watcher, is_compiled))
 
+    def solved_compiled(bound: Bound) -> Outcome:
+        return solved(bound.values_at, lambda x, out: bound.objective.products(x, PRODUCT, out), True)
+
     if isinstance(residuals, Jitted) and jac is None:
-        for afresh in (False, True):
-            bound = residuals.bound(start, shape, args, "jacobian", afresh, box)
-            outcome = solved(
-                bound.values_at, lambda x, out, bound=bound: bound.objective.products(x, PRODUCT, out), True
-            )
-            if bound.agrees_at(outcome.point):
-                break
-        else:
-            raise disagreement()
+        outcome = residuals.solve(solved_compiled, start, shape, args, "jacobian", box)
     else:
         outcome = solved(lambda point: residuals(point.reshape(shape).copy(), *args), jac and given_jacobian, False)
     return MinimizeResult(outcome, shape, chosen, limits, max_time, watcher.history if watcher else None)
@@ -142,8 +137,10 @@ class _Calls:
             return self.first
         if self.best_value <= self.limits.target:
             raise BudgetSpentError(Status.TARGET)
-        if self.n_values >= (self.limits.max_evals or math.inf) or self.clock.check():
-            raise BudgetSpentError(self.clock.check() or Status.MAX_EVALS)
+        if status := self.clock.check():
+            raise BudgetSpentError(status)
+        if self.n_values >= (self.limits.max_evals or math.inf):
+            raise BudgetSpentError(Status.MAX_EVALS)
         self.n_values += 1
         values = as_array(self.function(point), self.first.shape, "residuals").astype(np.float64)
         if (value := float(np.einsum("i,i", values, values))) < self.best_value:

@@ -17,7 +17,7 @@ from thalweg.local.settings import BFGS, LBFGS, LevenbergMarquardt, Method, Newt
 from thalweg.local.terms import Limits, Objective, Outcome
 from thalweg.minimizing.arguments import as_box, as_limits, as_start, quiet_numpy, watcher_for
 from thalweg.minimizing.callables import plain_objective
-from thalweg.minimizing.jit import Jitted, disagreement
+from thalweg.minimizing.jit import Bound, Jitted
 from thalweg.minimizing.result import MinimizeResult
 
 MANY_VARIABLES = 100
@@ -122,10 +122,9 @@ def _minimize_compiled(
     max_time: float | None,
     watcher: Watcher | None,
 ) -> Outcome:
-    """A trace that was right at the start but is wrong at the end is out of date, and is made anew."""
     is_newton = isinstance(method, Newton)
-    for afresh in (False, True):
-        bound = f.bound(start, shape, args, "hessian" if is_newton else "gradient", afresh, box)
+
+    def descend(bound: Bound) -> Outcome:
         evaluator = bound.objective
         store = store_for(method, start.size, False, evaluator.work)
         own_work = 20 * start.size + 4 * store.size
@@ -133,7 +132,6 @@ def _minimize_compiled(
         if max_time is not None or is_newton or steps * 10 * (evaluator.work + own_work) > _WORK_WITHOUT_HOOK:
             evaluator.set_hook(Clock(max_time, False).check, other_work=own_work)
         objective = Objective(evaluator, JOINT, BY_PRODUCTS if is_newton else BY_DIFFERENCES, is_compiled=True)
-        outcome = Run(objective, start, box, limits, watcher).minimize(method, store)
-        if bound.agrees_at(outcome.point):
-            return outcome
-    raise disagreement()
+        return Run(objective, start, box, limits, watcher).minimize(method, store)
+
+    return f.solve(descend, start, shape, args, "hessian" if is_newton else "gradient", box)
