@@ -19,20 +19,26 @@ if TYPE_CHECKING:
         NelderMead,
         Newton,
     )
+    from thalweg.minimizing.ask_tell import AskTell
     from thalweg.minimizing.jit import jit
     from thalweg.minimizing.least_squares import least_squares
     from thalweg.minimizing.minimize import minimize
     from thalweg.minimizing.result import MinimizeResult
+    from thalweg.search.settings import CMAES, DifferentialEvolution, GeneticAlgorithm, MultiStart, SimulatedAnnealing
 
 __all__ = [
-    "BFGS", "LBFGS", "ConjugateGradient", "FitResult", "FitWarning", "FormulaError", "GradientDescent", "InputError",
-    "LevenbergMarquardt", "MinimizeResult", "NelderMead", "Newton", "Status", "TraceError", "fit", "jit",
-    "least_squares", "minimize", "plot",
+    "BFGS", "CMAES", "LBFGS", "AskTell", "ConjugateGradient", "DifferentialEvolution", "FitResult", "FitWarning",
+    "FormulaError", "GeneticAlgorithm", "GradientDescent", "InputError", "LevenbergMarquardt", "MinimizeResult",
+    "MultiStart", "NelderMead", "Newton", "SimulatedAnnealing", "Status", "TraceError", "fit", "jit", "least_squares",
+    "minimize", "plot",
 ]  # fmt: skip
 
 # Loaded on first use, so that importing the package costs neither Numba nor pandas.
 _METHODS = ("BFGS", "LBFGS", "ConjugateGradient", "GradientDescent", "LevenbergMarquardt", "NelderMead", "Newton")
+_SEARCHES = ("CMAES", "DifferentialEvolution", "GeneticAlgorithm", "MultiStart", "SimulatedAnnealing")
 _HOMES = {
+    **dict.fromkeys(_SEARCHES, "thalweg.search.settings"),
+    "AskTell": "thalweg.minimizing.ask_tell",
     **dict.fromkeys(_METHODS, "thalweg.local.settings"),
     **{name: f"thalweg.minimizing.{name}" for name in ("jit", "least_squares", "minimize")},
     "FitResult": "thalweg.fitting.result",

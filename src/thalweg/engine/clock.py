@@ -17,11 +17,15 @@ class Clock:
 
     def __init__(self, max_time: float | None = None, progress: bool | None = None) -> None:
         self.max_time, self.progress = max_time, progress
-        self.news = "descending"
+        self.news: object = "descending"
         self._shown = 0
         self.started = time.monotonic()
         self.deadline = math.inf if self.max_time is None else self.started + self.max_time
         self._next_refresh = self.started + (0.0 if self.progress else QUIET_SECONDS)
+
+    def __reduce__(self) -> tuple[type, tuple[float, bool]]:
+        """A worker gets the time that is left, since its own clock has another origin."""
+        return Clock, (self.deadline - time.monotonic(), False)
 
     def check(self, _request: int = 0) -> Status | None:
         """Also an evaluator's hook."""

@@ -21,7 +21,7 @@ from numba.core import event
 F = TypeVar("F", bound=Callable[..., Any])
 
 FLOAT, INTEGER = numba.float64, numba.int64
-VECTOR, MATRIX = FLOAT[::1], FLOAT[:, ::1]
+VECTOR, MATRIX, INTEGERS = FLOAT[::1], FLOAT[:, ::1], INTEGER[::1]
 ANY_VECTOR = numba.types.Array(FLOAT, 1, "C", readonly=True, aligned=False)
 
 # Kernels allocate nothing, so they can do without reference counting, which slows calls and compilation.

@@ -8,7 +8,7 @@ import numpy as np
 from thalweg.engine.compiling import INTEGER, MATRIX, VECTOR, entry, kernel
 from thalweg.engine.dense import copy
 from thalweg.engine.memory import WORD, address_of, call_routine
-from thalweg.engine.state import STATE_WORDS, VALUE, factor_of, state_of, take
+from thalweg.engine.state import ANNOUNCEMENT, STATE_WORDS, VALUE, factor_of, state_of, take
 from thalweg.engine.status import TARGET
 from thalweg.expr.tape import BLOCK, REGISTER
 
@@ -26,6 +26,13 @@ def evaluate(state: Any, point: np.ndarray, request: int, ceiling: float) -> flo
     if state.routine:
         call_routine(state.routine, address_of(state))
     return state.value if state.value < math.inf else math.inf
+
+
+@kernel
+def announce(state: Any, point: np.ndarray) -> None:
+    """Lets the hook evaluate several points at once."""
+    copy(state.memory, address_of(point), state.n_free)
+    call_routine(state.hook, ANNOUNCEMENT)
 
 
 @kernel

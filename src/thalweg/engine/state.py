@@ -14,6 +14,7 @@ VALUE, LINEAR, FULL = map(unspecialized, range(3))
 # What one of a general objective gives besides its value: the gradient, the Hessian's product with the
 # vector that follows the point in memory, or the whole Hessian.
 GRADIENT, PRODUCT, HESSIAN = map(unspecialized, range(1, 4))
+ANNOUNCEMENT = unspecialized(4)  # tells a hook of a point whose value will soon be asked for
 
 _INTEGERS = (
     # The program
@@ -29,7 +30,7 @@ _INTEGERS = (
     "evaluations", "stop", "hook", "hook_interval", "reporter", "iterations",
     # A run of a general minimizer
     "slopes", "curvatures", "has_bounds", "is_central", "is_single", "is_saddle", "is_symmetric",
-    "n_values", "n_gradients", "max_values", "max_iter",
+    "n_values", "n_gradients", "max_values", "max_iter", "announces",
 )  # fmt: skip
 _FLOATS = (
     "value",

@@ -20,6 +20,7 @@ class Status(StrEnum):
     DIVERGED = "diverged"  # the variables run away
     WRONG_GRADIENT = "wrong_gradient"
     PRECISION_LOST = "precision_lost"  # float64 cannot hold or resolve the answer
+    INFEASIBLE = "infeasible"  # no point was found that meets the constraints
     INTERRUPTED = "interrupted"  # by an exception, which is then raised
 
 

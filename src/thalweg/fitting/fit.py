@@ -16,8 +16,10 @@ from thalweg.fitting.shortcut import solve_directly
 from thalweg.fitting.solve import Options, solve
 from thalweg.fitting.warm_up import load_kernels
 from thalweg.local import methods
-from thalweg.local.settings import Method, as_method
-from thalweg.local.terms import as_count
+from thalweg.local.settings import Method
+from thalweg.local.terms import as_count, as_seconds, as_workers, check_rng
+from thalweg.search.course import load_search_kernels
+from thalweg.search.settings import GlobalMethod, as_any_method
 
 
 def fit(
@@ -68,15 +70,15 @@ def fit(
     n_params
         The number of parameters of ``f(x, *p)``, if there is no `start`.
     method
-        Levenberg-Marquardt by default, or any method of `minimize`. Naming one together with a whole start
-        makes the fit local.
+        Levenberg-Marquardt by default, or any method of `minimize`. Naming a local one together with a whole start
+        makes the fit local. A global one searches the bounds, or outward from the start.
     search
         ``"local"`` only descends from the start, ``"global"`` always searches, and ``"auto"`` decides.
     jit
         Whether a function is traced and compiled. By default it is, where that gives the same values.
         True makes it an error if not, and False calls the function as it is.
     max_iter
-        The most steps that the last descent may try.
+        The most steps that the last descent may try, or the generations of a global method.
     max_time
         Seconds, after which the best fit so far is returned, without success.
     rng
@@ -101,12 +103,15 @@ def fit(
     >>> {name: round(value, 6) for name, value in result.params.items()}
     {'a': 2.5, 'w': 4.0, 'phi': 1.0}
     """
-    if search != "auto" or max_time is not None or workers is not None or n_params is not None or rng is not None:
-        _check_options(search, max_time, workers, n_params, rng)
+    method = None if method is None else as_any_method(method)
+    if search != "auto":
+        _check_search(search, method)
+    if rng is not None:
+        check_rng(rng)
     max_iter = None if max_iter is None else as_count(max_iter, "max_iter", 0)
-    options = Options(
-        search, None if method is None else as_method(method), max_iter, max_time, rng, workers, progress, history
-    )
+    n_params = None if n_params is None else as_count(n_params, "n_params", 1)
+    workers = None if workers is None else as_workers(workers)
+    options = Options(search, method, max_iter, as_seconds(max_time), rng, workers, progress, history)
     request = Request(x, y, data, start, bounds, fixed, sigma, weights)
     if isinstance(model, str):
         result = _fit_curve(pose_formula(model, request), options)
@@ -154,20 +159,15 @@ def _fit_function(poser: FunctionPoser, jit: bool | None, options: Options) -> F
 def _started_clock(options: Options) -> Clock:
     if options.max_time is not None:
         load_kernels()  # the limit is for fitting, not for compiling
-        if options.method is not None and not options.is_lm:
+        if isinstance(options.method, GlobalMethod):
+            load_search_kernels(options.method)
+        elif options.method is not None and not options.is_lm:
             methods.load_kernels(options.method)
     return Clock(options.max_time, options.progress)
 
 
-def _check_options(search: Any, max_time: Any, workers: Any, n_params: Any, rng: Any) -> None:
-    if search not in ("auto", "global", "local"):
+def _check_search(search: Any, method: Method | None) -> None:
+    if search not in ("global", "local"):
         raise InputError(f'search must be "auto", "global" or "local", not {search!r}.')
-    if max_time is not None and not (isinstance(max_time, (int, float, np.number)) and max_time > 0):
-        raise InputError(f"max_time must be a positive number of seconds, not {max_time!r}.")
-    for name, count in (("workers", workers), ("n_params", n_params)):
-        if count is not None and not (isinstance(count, (int, np.integer)) and count >= 1):
-            raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")
-    try:
-        np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise InputError(f"rng must be a whole number from 0, or a NumPy generator, not {rng!r}.") from None
+    if search == "local" and isinstance(method, GlobalMethod):
+        raise InputError(f'"{method.name}" is a global method, so search cannot be "local". Leave one of them out.')

@@ -23,6 +23,8 @@ def success_message(posed: Posed, solution: Solution) -> str:
         return "All parameters are fixed, so nothing was fitted."
     if solution.route == "linear":
         return "The model is linear in its parameters, so it has a single minimum, which was solved for directly."
+    if solution.account:
+        return solution.account
     if solution.exploration is None:
         why = "the fit is convincing" if solution.route == "start" else "a local fit was asked for"
         return f"Converged from the start. No wider search was made, since {why}."

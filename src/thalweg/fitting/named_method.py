@@ -13,7 +13,7 @@ from thalweg.local.history import Watcher
 from thalweg.local.methods import store_for
 from thalweg.local.objective import DIFFERENCES, SQUARES
 from thalweg.local.settings import Method
-from thalweg.local.terms import Limits, Objective
+from thalweg.local.terms import Limits, Objective, Outcome
 
 
 def watcher_of(posed: Posed) -> Watcher:
@@ -21,15 +21,20 @@ def watcher_of(posed: Posed) -> Watcher:
     return Watcher(lambda point: np.array(posed.parameters.with_fixed(posed.numbers, point.tolist())), True, None)
 
 
-def settle_by(
-    method: Method, posed: Posed, problem: Problem, start: np.ndarray, max_iter: int | None, watcher: Watcher | None
-) -> Settled:
-    is_black_box, limits = isinstance(problem, BlackBoxProblem), Limits(max_iter=max_iter)
+def descend_by(method: Method, problem: Problem, start: np.ndarray, limits: Limits, watcher: Watcher | None) -> Outcome:
+    is_black_box = isinstance(problem, BlackBoxProblem)
     objective = Objective(problem.evaluator, DIFFERENCES if is_black_box else SQUARES, is_compiled=not is_black_box)
     problem.watch()
     problem.evaluator.state["iterations"] = 0
     box = problem.box if np.isfinite(problem.box).any() else None
-    outcome = Run(objective, start, box, limits, watcher).minimize(method, store_for(method, len(start), False))
+    return Run(objective, start, box, limits, watcher).minimize(method, store_for(method, len(start), False))
+
+
+def settle_by(
+    method: Method, posed: Posed, problem: Problem, start: np.ndarray, max_iter: int | None, watcher: Watcher | None
+) -> Settled:
+    limits = Limits(max_iter=max_iter)
+    outcome = descend_by(method, problem, start, limits, watcher)
     if isinstance(problem, BlackBoxProblem):
         problem.evaluator.differences.central = True
     settled = unfinished(problem, outcome.point, outcome.status)

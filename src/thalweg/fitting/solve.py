@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from thalweg.errors import InputError
 from thalweg.fitting.flaws import handicap
 from thalweg.fitting.linear import solve_linear
 from thalweg.fitting.named_method import settle_by, watcher_of
+from thalweg.fitting.named_search import lacks_region, search_by
 from thalweg.fitting.pattern import PATTERN_LIMIT, beats_a_constant, pattern_along
 from thalweg.fitting.posing import Posed
 from thalweg.fitting.problem import CompiledProblem, Problem
@@ -19,12 +20,14 @@ from thalweg.fitting.runaway import mark_runaway
 from thalweg.fitting.settle import Settled, settle, unfinished
 from thalweg.fitting.starts.breakpoints import jump_parameters
 from thalweg.fitting.starts.catalogue import are_same
-from thalweg.fitting.starts.explore import Candidate, Exploration, explore
+from thalweg.fitting.starts.explore import MAX_MINIMA, Candidate, Exploration, explore
 from thalweg.fitting.starts.natural import labelled_like, may_have_lost_labels, most_natural
 from thalweg.fitting.tables import listed
 from thalweg.local.descent import descend
 from thalweg.local.history import History, Watcher
 from thalweg.local.settings import LevenbergMarquardt, Method
+from thalweg.search.explanations import explain_search, weigh
+from thalweg.search.settings import GlobalMethod
 
 SEED = 0
 MAX_STEPS = 1000
@@ -51,9 +54,13 @@ class Options:
     def is_lm(self) -> bool:
         return self.method is None or isinstance(self.method, LevenbergMarquardt)
 
+    def generator(self) -> np.random.Generator:
+        return np.random.default_rng(SEED if self.rng is None else self.rng)
+
     def search_from(self, start: list[float]) -> str:
         """A local method that is named together with a whole start asks for a local fit."""
-        is_local = self.method is not None and self.search == "auto" and not any(map(math.isnan, start))
+        is_named = self.method is not None and not isinstance(self.method, GlobalMethod)
+        is_local = is_named and self.search == "auto" and not any(map(math.isnan, start))
         return "local" if is_local or not start else self.search
 
 
@@ -67,6 +74,7 @@ class Solution:
     exploration: Exploration | None = None
     start_rss: float | None = None  # where the user's start led, if the search did better
     history: History | None = None
+    account: str = ""  # of a search by a global method that was named
 
 
 def solve(posed: Posed, problem: Problem, options: Options) -> Solution:
@@ -74,6 +82,8 @@ def solve(posed: Posed, problem: Problem, options: Options) -> Solution:
         with np.errstate(all="ignore"):
             if not posed.start or (options.is_lm and not options.history):
                 return _solve(posed, problem, options)
+            if isinstance(options.method, GlobalMethod):
+                return _search_as_asked(options.method, posed, problem, options)
             return _solve_as_asked(posed, problem, options)
     finally:
         problem.clock.clear()
@@ -98,6 +108,41 @@ def _solve_as_asked(posed: Posed, problem: Problem, options: Options) -> Solutio
         problem.residuals(best.point),
         watcher.history if watcher else None,
     )
+    return solution
+
+
+def _search_as_asked(method: GlobalMethod, posed: Posed, problem: Problem, options: Options) -> Solution:
+    """The method searches the bounds, or outward from the start. Our own search supplies a start where both are
+    missing, and has its turn if the method's answer does not convince.
+    """
+    hint, own, scatter = np.array(posed.start), None, posed.observations.scatter
+    if lacks_region(problem, hint):
+        own = _solve(posed, problem, options)
+        if own.best.status is Status.MAX_TIME or own.best.rss == math.inf:
+            return own
+    watcher, start = watcher_of(posed) if options.history else None, hint if own is None else own.best.point
+    outcome, evidence = search_by(method, problem, start, options.max_iter, options.generator(), watcher)
+    if method.is_textbook or outcome.status in (Status.MAX_TIME, Status.NON_FINITE):
+        best = unfinished(problem, outcome.point, outcome.status)
+        if outcome.status is not Status.NON_FINITE:
+            best.status, best.explanation = outcome.status, explain_search(outcome, evidence, method) or ""
+        solution = Solution(best, problem.residuals(best.point), "search")
+    else:
+        candidates = [Candidate(outcome.point, outcome.value, max(evidence.hits, 1))]
+        candidates += [Candidate(found.point, found.value, found.hits) for found in evidence.minima[:MAX_MINIMA]]
+        local = own.best if own else None if np.isnan(hint).any() else _from_start(problem, hint, MAX_STEPS)
+        solution = _conclude(problem, Exploration(candidates, evidence.n_runs, {}), hint, local, MAX_STEPS)
+        solution.account = f'Converged at the best minimum of a search by "{method.name}"'
+        solution.account += "." if own is None else ", which began at the best of the automatic search."
+        solution.account += f" {weigh(replace(evidence, minima=[], ended_by=None), outcome.n_values)}"
+        if own is None and not _is_convincing(problem, solution, scatter):
+            wider = _widen(problem, hint, solution.best, scatter, options)
+            if wider.best is not solution.best:
+                solution, wider.start_rss = wider, None
+                wider.account = (
+                    f'Converged by the automatic search, since "{method.name}" had reached only {outcome.value:.6g}.'
+                )
+    solution.history = watcher.history if watcher else None
     return solution
 
 
@@ -169,9 +214,8 @@ def _is_convincing(problem: Problem, solution: Solution, scatter: float) -> bool
 
 
 def _widen(problem: Problem, hint: np.ndarray, local: Settled | None, scatter: float, options: Options) -> Solution:
-    rng = np.random.default_rng(SEED if options.rng is None else options.rng)
     seeds = [local.point] if local is not None and local.rss < np.inf else []
-    explorations = explore(problem, hint, seeds, rng)
+    explorations = explore(problem, hint, seeds, options.generator())
     solution = None
     while solution is None or not (
         _is_convincing(problem, solution, scatter) or solution.best.status is Status.MAX_TIME

@@ -8,10 +8,18 @@ import numpy as np
 from thalweg.engine.array_runner import output_of, products
 from thalweg.engine.compiling import ZERO, kernel
 from thalweg.engine.dense import copy, dot, place
-from thalweg.engine.gate import evaluate
+from thalweg.engine.gate import announce, evaluate
 from thalweg.engine.memory import WORD
 from thalweg.engine.state import HESSIAN, PRODUCT, VALUE
-from thalweg.local.objective import DIFFERENCES, gradient_alone, inward, parabola_along, value_at
+from thalweg.local.objective import (
+    DIFFERENCES,
+    announce_steps,
+    gradient_alone,
+    inward,
+    may_announce,
+    parabola_along,
+    value_at,
+)
 from thalweg.local.run import (
     CHANGE,
     GRADIENT,
@@ -71,6 +79,8 @@ def measure_axes(state: Any, run: np.ndarray) -> None:
     value, floor = state.point_value, least_size(run)
     spacing = VALUE_SPACING * (1.0 if state.is_single else 0.1)
     assign(run, SHIFTED, POINT)
+    for j in range(run.shape[1] if may_announce(state, run) else 0):
+        announce_steps(state, run, j, spacing * local_size(run, j, floor), True)
     for j in range(run.shape[1]):
         step, slope, curvature, taken = spacing * local_size(run, j, floor), 0.0, 0.0, 0.0
         for count in range(16 if run[LOWER, j] < run[UPPER, j] else 0):
@@ -100,9 +110,22 @@ def _from_values(state: Any, run: np.ndarray, hessian: np.ndarray) -> None:
     measure_axes(state, run)
     for j in range(run.shape[1]):
         hessian[j, j] = run[CHANGE, j]
+        for i in range(j if may_announce(state, run) else 0):
+            for sign in (1.0, -1.0):
+                if _shift_to_corner(run, i, j, sign):
+                    announce(state, run[SHIFTED])
+            run[SHIFTED, i], run[SHIFTED, j] = run[POINT, i], run[POINT, j]
         for i in range(j):
-            is_moot = is_held(run, i) or is_held(run, j) or run[TRIAL, i] * run[TRIAL, j] == 0.0
-            hessian[j, i] = hessian[i, j] = 0.0 if is_moot else _mixed_difference(state, run, i, j)
+            hessian[j, i] = hessian[i, j] = _mixed_difference(state, run, i, j)
+
+
+@kernel
+def _shift_to_corner(run: np.ndarray, i: int, j: int, sign: float) -> bool:
+    """False if the value there is of no use, or must not be asked for."""
+    run[SHIFTED, i], run[SHIFTED, j] = run[POINT, i] + sign * run[TRIAL, i], run[POINT, j] + sign * run[TRIAL, j]
+    if is_held(run, i) or is_held(run, j) or run[TRIAL, i] * run[TRIAL, j] == 0.0:
+        return False
+    return run[LOWER, i] <= run[SHIFTED, i] <= run[UPPER, i] and run[LOWER, j] <= run[SHIFTED, j] <= run[UPPER, j]
 
 
 @kernel
@@ -111,8 +134,7 @@ def _mixed_difference(state: Any, run: np.ndarray, i: int, j: int) -> float:
     total, count = 0.0, 0
     for sign in (1.0, -1.0):
         a, b = sign * run[TRIAL, i], sign * run[TRIAL, j]
-        run[SHIFTED, i], run[SHIFTED, j] = run[POINT, i] + a, run[POINT, j] + b
-        if run[LOWER, i] <= run[SHIFTED, i] <= run[UPPER, i] and run[LOWER, j] <= run[SHIFTED, j] <= run[UPPER, j]:
+        if _shift_to_corner(run, i, j, sign):
             rest = value_at(state, run, SHIFTED, VALUE) - state.point_value
             rest -= a * (run[GRADIENT, i] + 0.5 * a * run[CHANGE, i]) + b * (
                 run[GRADIENT, j] + 0.5 * b * run[CHANGE, j]

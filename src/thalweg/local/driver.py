@@ -9,6 +9,7 @@ from thalweg.local import (
     gradient_check,
     iteration,
     probe,
+    scouting,
     textbook,
 )
 from thalweg.local.curvature import BY_DIFFERENCES, BY_MATRIX
@@ -16,17 +17,18 @@ from thalweg.local.history import Watcher
 from thalweg.local.iteration import RUNNING
 from thalweg.local.methods import NO_STORE, SMALL, default_max_iter, is_cheap, kernel_of
 from thalweg.local.objective import DIFFERENCES
-from thalweg.local.run import BEST, GRADIENT, LOWER, N_ROWS, POINT, REDUCED, START, TRAVEL, UPPER
+from thalweg.local.run import BEST, GRADIENT, LOWER, N_ROWS, POINT, REDUCED, SCALE, START, TRAVEL, UPPER
 from thalweg.local.settings import BFGS, LBFGS, ConjugateGradient, GradientDescent, Method, NelderMead, Newton
 from thalweg.local.terms import Limits, Objective, Outcome
 
 MAX_ROUNDS = 60
+MOST_SCOUTED = 100  # variables
 # How much sooner than the probe's own tolerance each method may stop. The slow ones gain most from its steps.
 EARLY = {ConjugateGradient: 100, NelderMead: 100, Newton: 100, LBFGS: 3, BFGS: 3}
 
 
 class Run:
-    """One local minimization. With no method, it only probes the start."""
+    """One local minimization. `scales` are steps that matter equally; by default they are guessed from the start."""
 
     def __init__(
         self,
@@ -35,11 +37,14 @@ class Run:
         box: np.ndarray | None,
         limits: Limits,
         watcher: Watcher | None = None,
+        scales: np.ndarray | None = None,
     ) -> None:
         self.objective, self.evaluator, self.limits, self.watcher = objective, objective.evaluator, limits, watcher
         self.vectors = np.empty((N_ROWS, len(start)))
         self.vectors[START] = start
-        self.has_bounds = box is not None
+        self.has_bounds, self.has_scales = box is not None, scales is not None
+        if scales is not None:
+            self.vectors[SCALE] = scales
         self.vectors[LOWER], self.vectors[UPPER] = (-math.inf, math.inf) if box is None else box
         self.wrong_slope: tuple[int, float, float] | None = None
 
@@ -52,6 +57,18 @@ class Run:
         if self.watcher is not None and status == CONVERGED and not method.is_textbook:
             self.watcher.end_at(outcome.point, outcome.value, outcome.n_values)
         return outcome
+
+    def sketch(self, method: Method, store: np.ndarray) -> Outcome:
+        """The method alone, with no probe. CONVERGED says only that it has come to rest."""
+        status = self._begin(method)
+        if status == RUNNING:
+            workspace, tolerance = self.evaluator.workspace, self.limits.tolerance
+            if type(method) is BFGS and len(store) <= MOST_SCOUTED:
+                status = scouting.scout.run(workspace, self.vectors, store, np.empty_like(store), tolerance)
+            else:
+                status = kernel_of(method).run(workspace, self.vectors, store, tolerance)
+        self.evaluator.raise_any_error()
+        return self._outcome(STATUSES[CONVERGED if status == STALLED else status])
 
     def check(self, travel: np.ndarray, first_value: float) -> Outcome:
         """Probes the start, which a descent reached from this far and this high. STALLED means that it moved on."""
@@ -76,6 +93,7 @@ class Run:
             2**62 if limits.max_evals is None else limits.max_evals,
             limits.target,
             type(method) is not NelderMead,
+            self.has_scales,
         )
         if self.watcher is not None:
             self.watcher.watch(self.evaluator, self.vectors[START], value)

@@ -1,8 +1,8 @@
 """The iterates of a run, as a callback sees them and as a result keeps them."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any, overload
 
 import numpy as np
@@ -24,8 +24,21 @@ class Iterate:
         return np.array(self.x, dtype)
 
 
+@dataclass(frozen=True)
+class Generation(Iterate):
+    """In a global search `x` and `fun` are the best so far, and `best` and `mean` are the population's values.
+
+    The fitness is NaN unless it is the user's own.
+    """
+
+    best: float
+    mean: float
+    best_fitness: float = math.nan
+    mean_fitness: float = math.nan
+
+
 class History(Sequence[Iterate]):
-    """Each iterate from the start on. `x`, `fun` and `nfev` are arrays over them."""
+    """Each iterate from the start on. Their fields, such as `x`, `fun` and `nfev`, are arrays over them."""
 
     def __init__(self, iterates: Sequence[Iterate]) -> None:
         self._iterates = iterates
@@ -43,17 +56,11 @@ class History(Sequence[Iterate]):
     def __repr__(self) -> str:
         return f"History of {len(self):,} iterates"
 
-    @cached_property
-    def x(self) -> np.ndarray:
-        return np.array([iterate.x for iterate in self._iterates])
-
-    @cached_property
-    def fun(self) -> np.ndarray:
-        return np.array([iterate.fun for iterate in self._iterates])
-
-    @cached_property
-    def nfev(self) -> np.ndarray:
-        return np.array([iterate.nfev for iterate in self._iterates])
+    def __getattr__(self, field: str) -> np.ndarray:
+        if field not in Generation.__dataclass_fields__:
+            raise AttributeError(f"A history has no {field!r}.")
+        self.__dict__[field] = column = np.array([getattr(iterate, field) for iterate in self._iterates])
+        return column
 
 
 class Watcher:
@@ -71,14 +78,15 @@ class Watcher:
             lambda nit: self.see(point, float(state["value"]), nit, int(state["n_values"] or state["evaluations"]))
         )
 
-    def see(self, point: np.ndarray, value: float, nit: int, nfev: int) -> Status | None:
-        nfev = self.count_values() if self.count_values else nfev
+    def see(self, point: np.ndarray, value: float, nit: int, nfev: int, *census: float) -> Status | None:
+        """`census` holds the further fields of a generation."""
+        nfev, kind = self.count_values() if self.count_values else nfev, Generation if census else Iterate
         if self.iterates is not None:
-            self.iterates[nit:] = [Iterate(self.present(point), value, nit, nfev)]
+            self.iterates[nit:] = [kind(self.present(point), value, nit, nfev, *census)]
         if self.callback is None or nit == 0:
             return None
         try:
-            answer = self.callback(Iterate(self.present(point), value, nit, nfev))
+            answer = self.callback(kind(self.present(point), value, nit, nfev, *census))
         except StopIteration:
             return Status.STOPPED
         return Status.STOPPED if isinstance(answer, (bool, np.bool_)) and answer else None
@@ -87,7 +95,7 @@ class Watcher:
         """The last digits that the final check adds belong to the last iteration."""
         if self.iterates and len(self.iterates) > 1:
             nfev = self.count_values() if self.count_values else nfev
-            self.iterates[-1] = Iterate(self.present(point), value, len(self.iterates) - 1, nfev)
+            self.iterates[-1] = replace(self.iterates[-1], x=self.present(point), fun=value, nfev=nfev)
 
     @property
     def history(self) -> History | None:

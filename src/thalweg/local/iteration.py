@@ -42,7 +42,7 @@ ALIKE = 100.0  # variables whose starts are within this factor of the typical on
 FIRST_STEP = 0.5  # in units of scale
 
 
-@entry(VECTOR, MATRIX, INTEGER, INTEGER, INTEGER, INTEGER, INTEGER, FLOAT, INTEGER)
+@entry(VECTOR, MATRIX, INTEGER, INTEGER, INTEGER, INTEGER, INTEGER, FLOAT, INTEGER, INTEGER)
 def begin(
     workspace: np.ndarray,
     run: np.ndarray,
@@ -53,6 +53,7 @@ def begin(
     max_values: int,
     target: float,
     with_gradient: int,
+    has_scales: int,
 ) -> tuple[int, float]:
     """Evaluates the START. Returns RUNNING or a status, and the value."""
     state = state_of(workspace)
@@ -63,13 +64,17 @@ def begin(
     state.best_value, state.is_single = math.inf, 1
     assign(run, POINT, START)
     assign(run, BEST, START)
-    _guess_scales(run)
+    for j in range(run.shape[1]):
+        run[TRAVEL, j] = run[SPACING, j] = run[GRADIENT, j] = run[STEP, j] = run[DIRECTION, j] = 0.0
+    if not has_scales:
+        _guess_scales(run)
     state.point_value = state.first_value = value_before_gradient(state, run, POINT)
     if state.point_value == math.inf:
         return state.stop or NON_FINITE, math.inf
     if with_gradient:
         gradient_at(state, run, POINT, state.point_value, GRADIENT)
-        _correct_scales(run)
+        if not has_scales:
+            _correct_scales(run)
         reduce_gradient(state, run)
     return state.stop or RUNNING, state.point_value
 
@@ -82,7 +87,6 @@ def _guess_scales(run: np.ndarray) -> None:
         width = run[UPPER, j] - run[LOWER, j]
         size = abs(run[START, j]) or (0.1 * width if width < 1.0 else 0.0)
         run[SCALE, j] = min(size, width)
-        run[TRAVEL, j] = run[SPACING, j] = run[GRADIENT, j] = run[STEP, j] = run[DIRECTION, j] = 0.0
         if run[SCALE, j] > 0.0:
             logarithms, count = logarithms + math.log(run[SCALE, j]), count + 1
     typical = math.exp(logarithms / count) if count else 1.0

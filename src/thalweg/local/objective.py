@@ -9,7 +9,7 @@ from thalweg.engine import state as requests
 from thalweg.engine.array_runner import output_of
 from thalweg.engine.compiling import ZERO, kernel
 from thalweg.engine.dense import copy, dot, place
-from thalweg.engine.gate import evaluate
+from thalweg.engine.gate import announce, evaluate
 from thalweg.engine.state import FULL, VALUE, factor_of
 from thalweg.engine.status import DIVERGED, MAX_EVALS, TARGET
 from thalweg.local.run import BEST, LOWER, SCALE, SHIFTED, SPACING, UPPER, assign, noise_in
@@ -63,9 +63,32 @@ def gradient_at(state: Any, run: np.ndarray, row: int, value: float, out: int) -
         copy(place(run, out, ZERO), output_of(state, requests.GRADIENT), size)
     if state.slopes == DIFFERENCES or not dot(place(run, out, ZERO), place(run, out, ZERO), size) < math.inf:
         assign(run, SHIFTED, row)
+        for j in range(
+            size if state.slopes == DIFFERENCES and abs(value) < math.inf and may_announce(state, run) else 0
+        ):
+            announce_steps(state, run, j, spacing_at(state, run, j), state.is_central != 0)
         for j in range(size):
             if state.slopes == DIFFERENCES or not abs(run[out, j]) < math.inf:
                 run[out, j] = _difference(state, run, j, value)
+
+
+@kernel
+def may_announce(state: Any, run: np.ndarray) -> bool:
+    """Not near the end of the budget, where a point might be evaluated in vain."""
+    return state.announces != 0 and not state.stop and state.max_values - state.n_values > 16 * run.shape[1]
+
+
+@kernel
+def announce_steps(state: Any, run: np.ndarray, j: int, step: float, is_central: bool) -> None:
+    """The points that a difference along one axis begins with."""
+    here = run[SHIFTED, j]
+    run[SHIFTED, j] = there = inward(run, j, step)
+    if there != here:
+        announce(state, run[SHIFTED])
+        run[SHIFTED, j] = here - (there - here)
+        if is_central and run[LOWER, j] <= run[SHIFTED, j] <= run[UPPER, j]:
+            announce(state, run[SHIFTED])
+    run[SHIFTED, j] = here
 
 
 @kernel

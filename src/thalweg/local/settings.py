@@ -1,6 +1,7 @@
 """The local methods, each as a frozen set of its settings."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar
@@ -114,18 +115,18 @@ class LevenbergMarquardt(Method):
     name = "lm"
 
 
-_BY_NAME = {
+BY_NAME = {
     method.name: method for method in (GradientDescent(momentum=0.9), *(kind() for kind in Method.__subclasses__()))
 }
-_BY_NAME |= {"l-bfgs": LBFGS(), "l-bfgs-b": LBFGS()}
+BY_NAME |= {"l-bfgs": LBFGS(), "l-bfgs-b": LBFGS()}
 
 
-def as_method(method: Any) -> Method:
+def as_method(method: Any, by_name: Mapping[str, Method] = BY_NAME) -> Method:
     """From a name in any letter case, a class or an instance."""
-    if isinstance(method, str) and method.lower() in _BY_NAME:
-        return _BY_NAME[method.lower()]
+    if isinstance(method, str) and method.lower() in by_name:
+        return by_name[method.lower()]
     method = method() if isinstance(method, type) and issubclass(method, Method) else method
     if not isinstance(method, Method):
-        names = ", ".join(f'"{name}"' for name in sorted(_BY_NAME))
+        names = ", ".join(f'"{name}"' for name in sorted(by_name))
         raise InputError(f"method must be one of {names}, or settings such as tw.LBFGS(memory=5), not {method!r}.")
     return method

@@ -7,9 +7,9 @@ import numpy as np
 
 from thalweg.engine.clock import Clock
 from thalweg.engine.objective import HookedObjective
-from thalweg.engine.state import GRADIENT, HESSIAN
+from thalweg.engine.state import ANNOUNCEMENT, GRADIENT, HESSIAN
 from thalweg.engine.status import Status
-from thalweg.engine.workspace import FIELDS
+from thalweg.engine.workspace import FIELDS, Hook
 from thalweg.errors import InputError
 from thalweg.expr.graph import Shape
 from thalweg.local.curvature import BY_DIFFERENCES, BY_MATRIX
@@ -17,7 +17,7 @@ from thalweg.local.objective import DIFFERENCES, JOINT, SEPARATE
 from thalweg.local.terms import Objective
 
 _VALUE_WORD = FIELDS.index("value")
-_GRADIENT, _HESSIAN = int(GRADIENT), int(HESSIAN)
+_GRADIENT, _HESSIAN, _ANNOUNCEMENT = int(GRADIENT), int(HESSIAN), int(ANNOUNCEMENT)
 
 
 def plain_objective(
@@ -28,8 +28,12 @@ def plain_objective(
     shape: Shape,
     store: np.ndarray,
     clock: Clock | None,
+    ahead: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Objective:
-    """`grad=True` says that the function returns its gradient too. The Hessian is written into `store`."""
+    """`grad=True` says that the function returns its gradient too. The Hessian is written into `store`.
+
+    `ahead` gives the values of many points at once, and gets those of finite differences.
+    """
     size = int(np.prod(shape)) if len(shape) != 1 else shape[0]
     evaluator = HookedObjective(size)
     workspace, point, gradient = evaluator.workspace, evaluator.point.reshape(shape), evaluator.gradient
@@ -42,16 +46,41 @@ def plain_objective(
         else:
             value = function(point.copy(), *args)
             if grad is True:
-                value, gradient[:] = _value_and_gradient(value, size)
-            workspace[_VALUE_WORD] = value if isinstance(value, float) else _as_number(value)
+                value, gradient[:] = value_and_gradient(value, size)
+            workspace[_VALUE_WORD] = value if isinstance(value, float) else as_number(value)
         return None
 
-    evaluator.set_hook(hook if clock is None else _timed(hook, clock), fills_data=True)
+    served: Hook = hook if ahead is None else _looking_ahead(hook, ahead, workspace, point)
+    evaluator.set_hook(served if clock is None else _timed(served, clock), fills_data=True)
+    if ahead is not None:
+        evaluator.state["announces"] = 1
     slopes = JOINT if grad is True else SEPARATE if grad else DIFFERENCES
     return Objective(evaluator, slopes, BY_MATRIX if hess else BY_DIFFERENCES)
 
 
-def _timed(hook: Callable[[int], Status | None], clock: Clock) -> Callable[[int], Status | None]:
+def _looking_ahead(
+    hook: Hook, ahead: Callable[[np.ndarray], np.ndarray], workspace: np.ndarray, point: np.ndarray
+) -> Hook:
+    announced: list[np.ndarray] = []
+    known: dict[bytes, float] = {}
+
+    def served(request: int) -> Status | None:
+        if request == _ANNOUNCEMENT:
+            announced.append(point.flatten())
+            return None
+        if announced:
+            known.clear()
+            known.update(zip(map(np.ndarray.tobytes, announced), ahead(np.array(announced)), strict=True))
+            announced.clear()
+        if request == _HESSIAN or (value := known.pop(point.tobytes(), None)) is None:
+            return hook(request)
+        workspace[_VALUE_WORD] = value
+        return None
+
+    return served
+
+
+def _timed(hook: Hook, clock: Clock) -> Hook:
     """The start is evaluated whatever the time, so that there is a result."""
     checks = iter([lambda: None])
     return lambda request: next(checks, clock.check)() or hook(request)
@@ -68,13 +97,13 @@ def as_array(values: Any, shape: Shape, source: str) -> np.ndarray:
     return array.reshape(shape)
 
 
-def _value_and_gradient(result: Any, size: int) -> tuple[Any, np.ndarray]:
+def value_and_gradient(result: Any, size: int) -> tuple[Any, np.ndarray]:
     if not isinstance(result, (tuple, list)) or len(result) != 2:
         raise InputError("With grad=True the function must return a pair: its value and its gradient.")
     return result[0], as_array(result[1], (size,), "With grad=True, the function's second result")
 
 
-def _as_number(value: Any) -> float:
+def as_number(value: Any) -> float:
     if isinstance(value, tuple):
         raise InputError("The function returned a tuple. If that is its value and its gradient, pass grad=True.")
     array = np.asarray(value)

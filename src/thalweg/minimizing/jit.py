@@ -15,6 +15,7 @@ from thalweg.expr.array_tape import lay_out_arrays
 from thalweg.expr.array_trace import ArrayTrace
 from thalweg.expr.derivatives import derivatives
 from thalweg.expr.graph import Node, Shape
+from thalweg.expr.lanes import in_lanes, suits_lanes
 from thalweg.local.terms import Outcome
 from thalweg.minimizing.arguments import as_start
 
@@ -194,6 +195,15 @@ class _Traced:
         product = derivatives(self._slope(self.value, weights), [weights], self.vector)[0]
         return self._program(self.value, arrays.spread(product, self.n_outputs))
 
+    @cached_property
+    def batches(self) -> ArrayProgram:
+        """Values alone, and of several points at a time if the objective is small."""
+        value, variables = (
+            in_lanes(self.value, self.variables) if suits_lanes(self.value) else (self.value, self.variables)
+        )
+        tape = lay_out_arrays([value], [variables, *self.trace.inputs])
+        return ArrayProgram(tape, arrays.size_of(variables), self.trace.inputs, self.trace.tables)
+
     def _slope(self, node: Node, seed: Node | None = None) -> Node:
         return arrays.spread(derivatives(node, [self.variables], seed)[0], self.size)
 
@@ -212,15 +222,18 @@ class Bound:
                 "For residuals, use tw.least_squares or the method jacobian."
             )
         self.function, self.args, self.shape, self.n_outputs = function, args, traced.shape, traced.n_outputs
-        self._scatter = traced.scatter
-        self.objective = CompiledObjective(getattr(traced, need), [args[place] for place in traced.inputs])
+        self._traced, self.need = traced, need
+        self.objective = self.new_objective(need)
+
+    def new_objective(self, need: str) -> CompiledObjective:
+        return CompiledObjective(getattr(self._traced, need), [self.args[place] for place in self._traced.inputs])
 
     def values_at(self, point: np.ndarray) -> np.ndarray:
         return self.objective.output(point, VALUE, self.n_outputs)
 
     def agrees_beside(self, point: np.ndarray, box: np.ndarray | None) -> bool:
         """At a start such as zero, a term that has changed may happen to vanish."""
-        beside = point + self._scatter * (point + (point == 0))
+        beside = point + self._traced.scatter * (point + (point == 0))
         beside = beside if box is None else beside.clip(box[0], box[1])
         compiled = self.values_at(beside)
         is_finite = math.isfinite(compiled.item() if self.n_outputs == 1 else compiled.sum())

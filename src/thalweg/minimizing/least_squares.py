@@ -14,14 +14,15 @@ from thalweg.local.differences import Differences, length
 from thalweg.local.methods import MAX_FACTORED, load_kernels, refuse_above
 from thalweg.local.objective import DIFFERENCES, SQUARES
 from thalweg.local.sampled import BudgetSpentError, SampledSquares
-from thalweg.local.settings import LevenbergMarquardt, Method, as_method
+from thalweg.local.settings import LevenbergMarquardt, Method
 from thalweg.local.squares_driver import minimize_squares
 from thalweg.local.terms import Limits, Objective, Outcome
-from thalweg.minimizing.arguments import as_box, as_limits, as_start, quiet_numpy, watcher_for
+from thalweg.minimizing.arguments import as_box, as_limits, as_start, quiet_errors, watcher_for
 from thalweg.minimizing.callables import as_array
 from thalweg.minimizing.jit import Bound, Jitted
 from thalweg.minimizing.minimize import minimize
 from thalweg.minimizing.result import MinimizeResult
+from thalweg.search.settings import as_any_method
 
 
 def least_squares(
@@ -39,6 +40,7 @@ def least_squares(
     max_time: float | None = None,
     callback: Callable[..., Any] | None = None,
     history: bool = False,
+    rng: Any = None,
 ) -> MinimizeResult:
     """Find a local minimum of the sum of the squares of ``residuals(x, *args)``.
 
@@ -55,13 +57,13 @@ def least_squares(
     """
     if not callable(residuals) or not (jac is None or callable(jac)):
         raise InputError("residuals must be a function, and so must jac if it is given.")
-    (start, shape), chosen = as_start(x0), as_method(method)
+    (start, shape), chosen = as_start(x0), as_any_method(method)
     args = args if isinstance(args, tuple) else (args,)
     if not isinstance(chosen, LevenbergMarquardt):
         function, grad = _sum_of_squares(residuals, jac)
         return minimize(
             function, x0, args=args, method=chosen, grad=grad, bounds=bounds, tol=tol, target=target, max_iter=max_iter,
-            max_evals=max_evals, max_time=max_time, callback=callback, history=history,
+            max_evals=max_evals, max_time=max_time, callback=callback, history=history, rng=rng,
         )  # fmt: skip
     refuse_above(MAX_FACTORED, chosen, start.size)
     box = as_box((None, None) if bounds is None else bounds, start, shape)
@@ -77,7 +79,7 @@ def least_squares(
         calls = _Calls(function, jacobian, start, limits, Clock(max_time, False))
         if watcher is not None:
             watcher.count_values = lambda: calls.n_values
-        with quiet_numpy():
+        with np.errstate(**quiet_errors()):
             return calls.accounted(_solve(calls, start, box, limits, watcher, is_compiled))
 
     def solved_compiled(bound: Bound) -> Outcome:
@@ -128,7 +130,7 @@ class _Calls:
     ) -> None:
         self.function, self.jacobian, self.limits, self.clock = function, jacobian, limits, clock
         self.start, self.n_values, self.n_jacobians = start, 1, 0
-        with quiet_numpy():
+        with np.errstate(**quiet_errors()):
             self.first = _as_residuals(function(start))
             self.best, self.best_value = start, min(math.inf, length(self.first) ** 2)
 

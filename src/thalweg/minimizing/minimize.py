@@ -1,28 +1,31 @@
 """`thalweg.minimize`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from thalweg.engine.clock import Clock
 from thalweg.errors import InputError
-from thalweg.expr.graph import Shape
-from thalweg.local.curvature import BY_DIFFERENCES, BY_PRODUCTS
-from thalweg.local.driver import Run
-from thalweg.local.history import Watcher
-from thalweg.local.methods import default_max_iter, load_kernels, store_for
-from thalweg.local.objective import JOINT
-from thalweg.local.settings import BFGS, LBFGS, LevenbergMarquardt, Method, Newton, as_method
-from thalweg.local.terms import Limits, Objective, Outcome
-from thalweg.minimizing.arguments import as_box, as_limits, as_start, quiet_numpy, watcher_for
-from thalweg.minimizing.callables import plain_objective
-from thalweg.minimizing.jit import Bound, Jitted
+from thalweg.local.methods import load_kernels
+from thalweg.local.settings import LevenbergMarquardt, Method, Newton
+from thalweg.local.terms import Outcome, as_workers, check_rng
+from thalweg.minimizing.arguments import (
+    as_box,
+    as_limits,
+    as_start,
+    as_variables,
+    check_executor,
+    quiet_errors,
+    watcher_for,
+)
+from thalweg.minimizing.constraints import Constraints, as_list
+from thalweg.minimizing.jit import Jitted
 from thalweg.minimizing.result import MinimizeResult
-
-MANY_VARIABLES = 100
-_WORK_WITHOUT_HOOK = 1e9  # a run that cannot take longer than this need not look out for Ctrl-C
-_BFGS, _LBFGS, _NEWTON = BFGS(), LBFGS(), Newton()
+from thalweg.minimizing.searching import Expedition
+from thalweg.minimizing.terrains import CompiledTerrain, FunctionTerrain, PlainTerrain, default_method
+from thalweg.search.settings import GlobalMethod, Portfolio, as_any_method, local_method_of
+from thalweg.search.terrain import Errand
 
 
 def minimize(
@@ -34,6 +37,9 @@ def minimize(
     grad: Callable[..., Any] | bool | None = None,
     hess: Callable[..., Any] | None = None,
     bounds: Any = None,
+    constraints: Any = None,
+    integers: Any = None,
+    vectorized: bool = False,
     tol: float | None = None,
     target: float | None = None,
     max_iter: int | None = None,
@@ -41,8 +47,13 @@ def minimize(
     max_time: float | None = None,
     callback: Callable[..., Any] | None = None,
     history: bool = False,
+    rng: Any = None,
+    workers: int | None = None,
+    executor: Any = None,
+    checkpoint: Any = None,
+    progress: bool | None = None,
 ) -> MinimizeResult:
-    """Find a local minimum of ``f(x, *args)`` from the start `x0`.
+    """Minimize ``f(x, *args)``: locally from the start `x0`, or globally within `bounds` if there is no start.
 
     Parameters
     ----------
@@ -50,25 +61,44 @@ def minimize(
         Returns one number. It gets a float64 array of its own, in the shape of `x0` and within the bounds.
         Wrap it in `jit` to run it compiled, with exact derivatives.
     x0
-        A number, a vector or a matrix.
+        A number, a vector or a matrix. A global method takes it as a hint, and where bounds are missing it
+        searches outward from there.
     method
-        "bfgs", "lbfgs", "cg", "newton", "nelder-mead", "gd" or "momentum", or such a method's settings. The
-        default is Newton's method if `hess` is given, and else BFGS, or L-BFGS above 100 variables.
+        A name, or that method's settings. Local: "bfgs", "lbfgs", "cg", "newton", "nelder-mead", "gd" or "momentum".
+        The default is Newton's method if `hess` is given, and else BFGS, or L-BFGS above 100 variables.
+        Global: "global" (the default), "multistart", "annealing", "ga", "de" or "cmaes".
     grad, hess
         Functions of the same arguments as `f`. ``grad=True`` means that `f` returns its value and its
         gradient. Without them, derivatives come from finite differences. Only Newton's method uses `hess`.
     bounds
         A ``(low, high)`` pair for each variable or for all, with None for no limit, or SciPy's ``Bounds``.
+    constraints
+        SciPy's ``LinearConstraint`` or ``NonlinearConstraint``, a dict such as ``{"type": "ineq", "fun": g}``
+        for g(x) >= 0, or a list of those.
+    integers
+        The variables that are whole numbers: their indices, a mask of True and False, or True for all.
+    vectorized
+        `f` takes many points at once, one in each row, and returns their values.
     tol
         The relative accuracy wanted in x; by default 1e-8, or as far as the objective resolves it.
     target
         Stop, with success, at a value this low.
     max_iter, max_evals, max_time
-        Budgets of iterations, evaluations of `f`, and seconds. A run that they cut short is no success.
+        Budgets of iterations or generations, evaluations of `f`, and seconds. A run that they cut short before a
+        minimum is confirmed is no success. A global search has 10,000 evaluations a variable by default.
     callback
         Gets each iterate, with its `x`, `fun`, `nit` and `nfev`. It stops the run by returning True.
     history
-        Keep each iterate in the result.
+        Keep each iterate or generation in the result.
+    rng
+        A seed or generator for a global search. The result's `seed` repeats it.
+    workers, executor
+        Evaluate in parallel: on so many processes (threads if `f` is compiled; -1 for all cores), or on a
+        ``concurrent.futures`` executor or a Dask client. The answer is the same.
+    checkpoint
+        A file in which finished work is kept. The same call resumes from it.
+    progress
+        Whether to show a progress bar. By default a long search shows one in a terminal or notebook.
 
     Examples
     --------
@@ -76,62 +106,59 @@ def minimize(
     >>> result = tw.minimize(lambda x: 100 * (x[1] - x[0] ** 2) ** 2 + (1 - x[0]) ** 2, [-1.2, 1])
     >>> result.success, result.x.round(6)
     (True, array([1., 1.]))
+    >>> tw.minimize(lambda x: (x[0] ** 2 - 4) ** 2 + x[0], bounds=[(-5, 5)]).x.round(4)
+    array([-2.0305])
     """
+    _check_functions(f, grad, hess, vectorized)
+    limits = as_limits(tol, target, max_iter, max_evals, max_time)
+    args, chosen = args if isinstance(args, tuple) else (args,), None if method is None else as_any_method(method)
+    if rng is not None:
+        check_rng(rng)
+    is_global = isinstance(chosen, GlobalMethod) or (x0 is None and chosen is None)
+    extras = constraints, integers, workers, executor, checkpoint, progress
+    if is_global or vectorized or any(extra is not None for extra in extras):
+        space, shape = as_variables(x0 if is_global else as_start(x0)[0].reshape(np.shape(x0)), bounds, integers)
+        start, box = space.centre, space.box
+    else:
+        space, (start, shape) = None, as_start(x0)
+        box = None if bounds is None else as_box(bounds, start, shape)
+    chosen = chosen or (Portfolio() if is_global else default_method(start.size, hess is not None))
+    if isinstance(local_method_of(chosen), LevenbergMarquardt):
+        raise InputError('method="lm" needs the residuals whose squares are summed: use tw.least_squares.')
+    watcher, expedition = watcher_for(shape, history, callback), None
+
+    def descend(terrain: FunctionTerrain) -> Outcome:
+        clock = None
+        if max_time is not None:
+            load_kernels(chosen)  # the limit is for minimizing, not for compiling
+            clock = Clock(max_time, False)
+        return terrain.descend(Errand(start, box, limits, clock, chosen, watcher=watcher))
+
+    if space is not None:
+        check_executor(executor)
+        with np.errstate(**quiet_errors()):
+            rules = Constraints(given, shape, space, not is_global) if (given := as_list(constraints)) else None
+        expedition = Expedition(
+            space, x0 is not None, chosen, rules, limits, max_time, watcher, rng, None if workers is None else as_workers(workers), executor,
+            checkpoint, progress,
+        )  # fmt: skip
+    solve = descend if expedition is None else expedition.run
+    is_newton = isinstance(local_method_of(chosen), Newton)
+    if isinstance(f, Jitted) and not (grad or vectorized or (hess and is_newton)):
+        need = "hessian" if is_newton else "gradient"
+        outcome = f.solve(lambda bound: solve(CompiledTerrain(f, bound, start, box)), start, shape, args, need, box)
+    else:
+        outcome = solve(PlainTerrain(f, grad, hess, args, shape, start.size, quiet_errors(), bool(vectorized)))
+    result = MinimizeResult(outcome, shape, chosen, limits, max_time, watcher.history if watcher else None)
+    if expedition is not None:
+        result.add_search(expedition.seed, expedition.evidence, expedition.constraints)
+    return result
+
+
+def _check_functions(f: Any, grad: Any, hess: Any, vectorized: bool) -> None:
     if not callable(f):
         raise InputError(f"f must be a function, not {type(f).__name__}.")
     if not ((grad is None or isinstance(grad, bool) or callable(grad)) and (hess is None or callable(hess))):
         raise InputError("grad and hess must be functions. grad may also be True, if f returns its gradient too.")
-    start, shape = as_start(x0)
-    box = None if bounds is None else as_box(bounds, start, shape)
-    limits = as_limits(tol, target, max_iter, max_evals, max_time)
-    args = args if isinstance(args, tuple) else (args,)
-    chosen = _choose(method, start.size, hess is not None)
-    hess = hess if isinstance(chosen, Newton) else None
-    watcher = watcher_for(shape, history, callback)
-    if max_time is not None:
-        load_kernels(chosen)  # the limit is for minimizing, not for compiling
-    if isinstance(f, Jitted) and not grad and hess is None:
-        outcome = _minimize_compiled(f, args, start, shape, box, chosen, limits, max_time, watcher)
-    else:
-        store = store_for(chosen, start.size, hess is not None)
-        objective = plain_objective(
-            f, grad, hess, args, shape, store, None if max_time is None else Clock(max_time, False)
-        )
-        with quiet_numpy():
-            outcome = Run(objective, start, box, limits, watcher).minimize(chosen, store)
-    return MinimizeResult(outcome, shape, chosen, limits, max_time, watcher.history if watcher else None)
-
-
-def _choose(method: Any, size: int, has_hessian: bool) -> Method:
-    if method is None:
-        return _NEWTON if has_hessian and size <= 10 * MANY_VARIABLES else _BFGS if size <= MANY_VARIABLES else _LBFGS
-    chosen = as_method(method)
-    if isinstance(chosen, LevenbergMarquardt):
-        raise InputError('method="lm" needs the residuals whose squares are summed: use tw.least_squares.')
-    return chosen
-
-
-def _minimize_compiled(
-    f: Jitted,
-    args: Sequence[Any],
-    start: np.ndarray,
-    shape: Shape,
-    box: np.ndarray | None,
-    method: Method,
-    limits: Limits,
-    max_time: float | None,
-    watcher: Watcher | None,
-) -> Outcome:
-    is_newton = isinstance(method, Newton)
-
-    def descend(bound: Bound) -> Outcome:
-        evaluator = bound.objective
-        store = store_for(method, start.size, False, evaluator.work)
-        own_work = 20 * start.size + 4 * store.size
-        steps = limits.max_iter or default_max_iter(method, start.size)
-        if max_time is not None or is_newton or steps * 10 * (evaluator.work + own_work) > _WORK_WITHOUT_HOOK:
-            evaluator.set_hook(Clock(max_time, False).check, other_work=own_work)
-        objective = Objective(evaluator, JOINT, BY_PRODUCTS if is_newton else BY_DIFFERENCES, is_compiled=True)
-        return Run(objective, start, box, limits, watcher).minimize(method, store)
-
-    return f.solve(descend, start, shape, args, "hessian" if is_newton else "gradient", box)
+    if vectorized and grad is True:
+        raise InputError("A vectorized function returns only values. Give grad as a function of one point.")

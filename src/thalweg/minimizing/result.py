@@ -12,6 +12,9 @@ from thalweg.local.history import History
 from thalweg.local.settings import Method
 from thalweg.local.terms import Limits, Outcome
 from thalweg.minimizing.arguments import element
+from thalweg.minimizing.constraints import Constraints
+from thalweg.search.course import Evidence
+from thalweg.search.explanations import explain_search
 
 
 class Minimum(NamedTuple):
@@ -26,16 +29,25 @@ class MinimizeResult:
     Attributes
     ----------
     x, fun
-        The best point that was evaluated, in the shape of `x0`, and its value.
+        The best feasible point that was evaluated, in the shape of `x0`, and its value.
     success, status, message
         `success` is true only at a minimum that was checked, or at the `target`.
     nit, nfev, ngev
         The iterations, the evaluations of the function (differences included), and those of its gradient.
     minima
-        The distinct minima that were found: for a local method, this one or none.
+        The distinct minima that were checked, the lowest first, each with its `x`, `fun` and `hits`: the runs
+        that ended there. For a local method, this one or none.
+    violation
+        By how much `x` misses its worst constraint, in that constraint's units.
+    seed
+        As `rng`, it repeats a global search.
     history
-        Each iterate and its value, if that was asked for.
+        Each iterate or generation and its value, if that was asked for.
     """
+
+    seed: int | None = None
+    violation = 0.0
+    _evidence: Evidence | None = None
 
     def __init__(
         self,
@@ -52,13 +64,35 @@ class MinimizeResult:
         self.method, self.history = method.name, history
         self._run = outcome, method, limits, max_time
 
+    def add_search(self, seed: int | None, evidence: Evidence | None, constraints: Constraints | None) -> None:
+        self.seed, self._evidence = seed, evidence
+        if constraints is not None:
+            with np.errstate(all="ignore"):
+                self.violation = float(constraints.excess(constraints(np.ravel(self.x))).max(initial=0))
+
     @property
     def minima(self) -> list[Minimum]:
-        return [Minimum(self.x, self.fun, 1)] if self.status is Status.CONVERGED else []
+        if self._evidence is None:
+            return [Minimum(self.x, self.fun, 1)] if self.status is Status.CONVERGED else []
+        return [Minimum(one.point.reshape(np.shape(self.x))[()], one.value, one.hits) for one in self._evidence.minima]
 
     @cached_property
     def message(self) -> str:
-        return explain(*self._run, lambda index: element(index, np.shape(self.x)))
+        outcome, method = self._run[:2]
+        if self.status is Status.INFEASIBLE:
+            return (
+                f"None of the {self.nfev:,} points evaluated meets the constraints. The least infeasible one misses by "
+                f"{self.violation:.3g}. Check that they can hold together within the bounds, or "
+                + ("raise max_evals." if self._evidence else 'use method="global".')
+            )
+        words = self._evidence and explain_search(outcome, self._evidence, method)
+        return words or explain(*self._run, lambda index: element(index, np.shape(self.x)))
+
+    def plot(self, ax: Any = None) -> Any:
+        """The best and mean value by generation, or a local run's convergence. It needs ``history=True``."""
+        from thalweg import plot
+
+        return (plot.generations if self._evidence else plot.convergence)(self, ax=ax)
 
     def __repr__(self) -> str:
         outcome = self.message if self.success else f"FAILED ({self.status}). {self.message}"

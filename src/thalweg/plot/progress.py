@@ -64,6 +64,32 @@ def convergence(runs: Any, *, by: str = "iteration", floor: float | None = None,
     return axes
 
 
+def generations(run: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the best and the mean value of each generation of a global search made with ``history=True``.
+
+    A restart shows as a leap, so the best value so far has a line too. The axis is logarithmic if all values are
+    positive and span over two decades.
+    """
+    (only,) = read_runs([run])
+    history = getattr(run, "history", run)
+    if not hasattr(history, "mean"):
+        raise InputError("This run has no generations. For a local method, use tw.plot.convergence.")
+    curves = {"mean": history.mean, "best": history.best, "best so far": only.values}
+    curves = {label: np.where(np.abs(values) < _LARGEST, values, np.nan) for label, values in curves.items()}
+    axes = axes_to_draw_on(ax)
+    for (label, values), color, style in zip(curves.items(), ("C1", "C0", "black"), ("-", "-", ":"), strict=True):
+        axes.plot(values, style, color=color, lw=1.4, label=label)
+    every = np.concatenate(list(curves.values()))
+    every = every[np.isfinite(every)]
+    if (positive := every[every > 0]).size and every.min() >= 0 and positive.max() > 100 * positive.min():
+        axes.set_yscale("log")
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    axes.set(xlabel="generation", ylabel=(FitPlane if is_fit(run) else FunctionPlane).height_name)
+    axes.grid(alpha=0.3)
+    add_legend(axes)
+    return axes
+
+
 def _default_floor(runs: list[Run]) -> float:
     values = np.concatenate([run.values for run in [run for run in runs if not run.has_diverged] or runs])
     values = values[np.isfinite(values)]

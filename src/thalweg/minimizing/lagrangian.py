@@ -1,0 +1,227 @@
+"""Local descent under constraints, by the augmented Lagrangian (Nocedal and Wright, section 17.4).
+
+Each round minimizes f + sum(stiffness / 2 * max(g + multiplier / stiffness, 0)^2) within the bounds, and then corrects
+the multipliers. The last round is probed, and its end is projected onto the constraints that hold it.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from thalweg.engine.clock import Clock
+from thalweg.engine.status import Status
+from thalweg.local.methods import store_for
+from thalweg.local.settings import Method
+from thalweg.local.terms import Limits, Outcome
+from thalweg.minimizing.callables import plain_objective
+from thalweg.minimizing.constraints import Constraints
+from thalweg.minimizing.terrains import FunctionTerrain, default_method, run_errand
+from thalweg.search.terrain import Errand, Terrain, standing
+
+MAX_ROUNDS = 60
+FIRST_STIFFNESS, LAST_STIFFNESS = 30.0, 1e13  # in units of the slopes of f and g
+_ENDINGS = (Status.MAX_EVALS, Status.MAX_TIME, Status.WRONG_GRADIENT, Status.NON_FINITE)
+
+
+class ConstrainedTerrain(Terrain):
+    is_constrained = True
+
+    def __init__(self, terrain: FunctionTerrain, constraints: Constraints) -> None:
+        self.terrain, self.constraints, self.is_vectorized = terrain, constraints, terrain.is_vectorized
+
+    @property
+    def grain(self) -> int:  # type: ignore[override]
+        return self.terrain.grain
+
+    def values(self, points: np.ndarray, clock: Clock) -> np.ndarray:
+        return self.terrain.values(points, clock)
+
+    def violations(self, points: np.ndarray) -> np.ndarray:
+        return np.array([self.constraints.violation(point) for point in points])
+
+    def descend(self, errand: Errand) -> Outcome:
+        return _Descent(self.terrain, self.constraints, errand).run()
+
+    def prepare(self, method: Method | None) -> None:
+        self.terrain.prepare(method)
+
+
+class _EndedError(Exception):
+    def __init__(self, status: Status) -> None:
+        self.status = status
+
+
+class _Descent:
+    def __init__(self, terrain: FunctionTerrain, constraints: Constraints, errand: Errand) -> None:
+        assert errand.box is not None
+        self.terrain, self.g, self.errand, self.box, self.limits = (
+            terrain,
+            constraints,
+            errand,
+            errand.box,
+            errand.limits,
+        )
+        self.clock, self.budget = errand.clock or Clock(None, False), errand.limits.max_evals or 2**62
+        self.best = Outcome(errand.start, math.inf, Status.NON_FINITE, 0, 0, 0, violation=math.inf)
+        self.nfev = self.ngev = self.nit = 0
+        self.multipliers, self.weights = np.zeros((2, len(constraints.signs)))
+        self.stiffness, self.wrong_slope = FIRST_STIFFNESS, None
+
+    def run(self) -> Outcome:
+        try:
+            status = self._iterate()
+        except _EndedError as ended:
+            status = ended.status
+        counts = {"iterations": self.nit, "n_values": self.nfev, "n_gradients": self.ngev}
+        return replace(self.best, status=status, wrong_slope=self.wrong_slope, **counts)  # type: ignore[arg-type]
+
+    def _iterate(self) -> Status:
+        point, last_gap = self.errand.start, math.inf
+        self._calibrate(point)
+        self._report()
+        wanted = 1e-5 if self.errand.is_sketch else max(10 * self.limits.tolerance, 1e-10)
+        for self.nit in range(1, MAX_ROUNDS + 1):
+            is_last = last_gap < 30 * wanted
+            inner = self._minimize(point, is_probed=is_last and not self.errand.is_sketch)
+            rows = self.g(inner.point)
+            if inner.status is Status.DIVERGED and not self.g.violation(inner.point, rows):
+                return Status.DIVERGED
+            if inner.status is Status.DIVERGED or np.abs(inner.point - point).max() > 1e12 * self.sizes.max():
+                self.stiffness *= 100  # the objective outran the penalty
+                continue
+            point, pressures = inner.point, self._pressures(rows)
+            gap = float(
+                np.max(np.abs(pressures - self.multipliers) / (self.stiffness * self.weights * self.slopes), initial=0)
+            )
+            self.multipliers = pressures
+            if gap < 30 * wanted and (is_last or self.errand.is_sketch) and (gap < wanted or gap > 0.5 * last_gap):
+                if (status := self._finish(inner)) is not None:
+                    return status
+                point, self.stiffness = self.best.point, 10 * self.stiffness
+            elif gap > 0.1 * last_gap and gap > wanted:
+                self.stiffness *= 10
+            last_gap = gap
+            self._report()
+            if self.stiffness > LAST_STIFFNESS:
+                break
+        return Status.INFEASIBLE if self.best.violation else Status.STALLED
+
+    def _calibrate(self, point: np.ndarray) -> None:
+        """Sets the units of f and g from their slopes, and guesses the multipliers of the constraints that hold."""
+        value, rows = self._evaluate(point)
+        if not (value < math.inf and np.isfinite(rows).all()):
+            raise _EndedError(Status.NON_FINITE)
+        widths = self.g.space.widths
+        self.sizes = np.where(
+            widths > 0,
+            np.clip(np.abs(point), 1e-2 * np.minimum(widths, 1e2 * np.abs(point).max() or math.inf), widths),
+            1,
+        )
+        self.sizes = np.maximum(self.sizes, 0.05 * widths) if self.errand.scales is not None else self.sizes
+        slope, rise = self._slope_at(point, value)
+        jacobian = self.g.jacobian(point, self.box, self.sizes) * self.sizes
+        self.slopes = np.maximum(np.linalg.norm(jacobian, axis=1), self.g.excess(rows))
+        self.slopes = np.where(self.slopes > 1e-6 * self.g.spreads, self.slopes, self.g.spreads)
+        self.unit = rise or abs(value) or 1.0
+        self.weights = self.unit / self.slopes**2
+        is_held, is_free = np.abs(rows) < 1e-4 * self.slopes, self._is_free(point)
+        guess = np.linalg.lstsq((jacobian / self.slopes[:, None])[is_held][:, is_free].T, -slope[is_free], 1e-6)[0]
+        self.multipliers[is_held] = np.where(self.g.is_equality[is_held], guess, guess.clip(0)) / self.slopes[is_held]
+
+    def _slope_at(self, point: np.ndarray, value: float) -> tuple[np.ndarray, float]:
+        """Per unit of size; and how much f changes over one size, which curvature keeps from vanishing at a minimum."""
+        steps = np.where(self.box[1] - point > point - self.box[0], 1, -1) * self.sizes * (self.box[0] < self.box[1])
+        if self.terrain.has_gradient:
+            slope = self._evaluate(point, True)[2] * self.sizes
+        else:
+            changes = [
+                self._evaluate((point + 1e-6 * step).clip(*self.box))[0] - value if step.any() else 0
+                for step in np.diag(steps)
+            ]
+            slope = np.array(changes) * 1e6 * np.sign(steps)
+        slope = np.nan_to_num(slope, posinf=0, neginf=0)
+        far = abs(self._evaluate((point + 0.1 * steps).clip(*self.box))[0] - value)
+        return slope, max(float(np.linalg.norm(slope)), 10 * far if far < math.inf else 0.0)
+
+    def _is_free(self, point: np.ndarray) -> np.ndarray:
+        return (self.box[0] < point) & (point < self.box[1])
+
+    def _pressures(self, rows: np.ndarray) -> np.ndarray:
+        pressures = self.multipliers + self.stiffness * self.weights * rows
+        return np.where(self.g.is_equality, pressures, np.maximum(pressures, 0))
+
+    def _lagrangian(self, point: np.ndarray) -> float | tuple[float, np.ndarray]:
+        value, rows, *gradient = self._evaluate(point, self.terrain.has_gradient)
+        pressures = self._pressures(rows)
+        pushed = np.where(pressures == 0, -self.multipliers / (self.stiffness * self.weights), rows)
+        value += 0.5 * float((pressures + self.multipliers) @ pushed)
+        if not gradient:
+            return value
+        return value, gradient[0] + (pressures @ self.g.jacobian(point, self.box, self.sizes) if pressures.any() else 0)
+
+    def _minimize(self, point: np.ndarray, is_probed: bool) -> Outcome:
+        size = len(point)
+        method = self.errand.method or default_method(size)
+        store = store_for(method, size, False)
+        objective = plain_objective(self._lagrangian, self.terrain.has_gradient, None, (), (size,), store, None)
+        limits = Limits(self.limits.tolerance if is_probed else 1e-7)
+        scales = None if is_probed else self.sizes * 0.3 ** min(self.nit, 6)
+        errand = Errand(point, self.box, limits, scales=scales, is_sketch=not (is_probed or method.is_textbook))
+        inner = run_errand(objective, errand, method, store)
+        if inner.status in _ENDINGS:
+            self.wrong_slope = inner.wrong_slope
+            raise _EndedError(inner.status)
+        return inner
+
+    def _finish(self, inner: Outcome) -> Status | None:
+        """None if a feasible point that is clearly lower was met on the way."""
+        point, is_held = inner.point, self.g.is_equality | (self.multipliers > 0)
+        for _ in range(8):
+            rows, is_free = self.g(point), self._is_free(point)
+            is_held |= rows > 0
+            if not self.g.violation(point, rows) and (np.abs(rows) <= 1e-13 * self.slopes)[is_held].all():
+                break
+            jacobian = (self.g.jacobian(point, self.box, self.sizes) * self.sizes * is_free / self.slopes[:, None])[
+                is_held
+            ]
+            step = np.linalg.lstsq(jacobian, -(rows / self.slopes)[is_held], 1e-9)[0]
+            if not np.abs(step).max() < 1e-2:
+                break
+            point = (point + step * self.sizes).clip(*self.box)
+        value, rows = self._evaluate(point)[:2]
+        if self.g.violation(point, rows) and self.stiffness < LAST_STIFFNESS / 10 and self.best.violation:
+            return None
+        if self.best.violation:
+            return Status.INFEASIBLE
+        if abs(self.best.value - value) > 1e-7 * self.unit + 1e-14 * abs(value):
+            return None
+        self._report()
+        return Status.CONVERGED if inner.status is Status.DEAD_START and is_held.any() else inner.status
+
+    def _evaluate(
+        self, point: np.ndarray, with_gradient: bool = False
+    ) -> tuple[float, np.ndarray, *tuple[np.ndarray, ...]]:
+        if status := Status.MAX_EVALS if self.nfev >= self.budget else self.clock.check() if self.nfev else None:
+            raise _EndedError(status)
+        self.nfev, self.ngev = self.nfev + 1, self.ngev + with_gradient
+        value, *gradient = (
+            self.terrain.value_and_gradient(point)
+            if with_gradient
+            else self.terrain.values(point[None], self.clock).tolist()
+        )
+        value, rows = value if value < math.inf else math.inf, self.g(point)
+        if value < self.best.value or self.best.violation:
+            outcome = Outcome(point.copy(), value, Status.STALLED, 0, 0, 0, violation=self.g.violation(point, rows))
+            self.best = min(self.best, outcome, key=standing)
+            if self.best.value <= self.limits.target and not self.best.violation:
+                raise _EndedError(Status.TARGET if self.best.value > -math.inf else Status.DIVERGED)
+        return value, rows, *gradient
+
+    def _report(self) -> None:
+        """Each round is an iteration, and shows the best point so far."""
+        watcher = self.errand.watcher
+        if watcher is not None and (status := watcher.see(self.best.point, self.best.value, self.nit, self.nfev)):
+            raise _EndedError(status)
+        if self.limits.max_iter is not None and self.nit >= self.limits.max_iter:
+            raise _EndedError(Status.MAX_ITER)

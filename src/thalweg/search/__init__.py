@@ -1,0 +1,1 @@
+"""Global methods, and the one driver that gives them budgets, workers and checkpoints."""

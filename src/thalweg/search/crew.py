@@ -1,0 +1,119 @@
+"""Shares a search's work among threads, processes or a user's executor. The objective goes to each worker once."""
+
+import math
+import os
+import time
+import uuid
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from thalweg.engine.clock import Clock
+from thalweg.engine.threads import usable_cores
+from thalweg.search.terrain import Terrain
+
+Job = Callable[[Terrain, Any, Clock], Any]
+
+TASK_SECONDS = 0.1  # a longer share is split, so that a slow part of it holds up no worker
+WORK_FOR_THREADS = 2e4  # below this, an evaluation is over before a thread has woken
+IDLE_SECONDS = 60  # after which a process ends
+
+# In a worker, by key: the terrains that were sent to it, and those that live in its own process.
+RECEIVED: dict[str, Terrain] = {}
+_AT_HOME: weakref.WeakValueDictionary[str, Terrain] = weakref.WeakValueDictionary()
+_pools: dict[tuple[int, int], Any] = {}  # by process and size; starting one takes a second
+
+
+def serve(key: str, parcel: Terrain | None, job: Job, share: Any, clock: Clock) -> Any:
+    """Runs in a worker. None says that it has yet to be sent the terrain."""
+    if parcel is not None:
+        for old in list(RECEIVED)[:-3]:
+            RECEIVED.pop(old, None)
+        RECEIVED[key] = parcel
+    terrain = parcel or _AT_HOME.get(key) or RECEIVED.get(key)
+    with np.errstate(all="ignore"):
+        return None if terrain is None else job(terrain, share, clock)
+
+
+class Crew:
+    def __init__(self, terrain: Terrain, executor: Executor | None = None, size: int = 1) -> None:
+        self.terrain, self.executor, self.size, self.key = terrain, executor, size, uuid.uuid4().hex
+        self._seconds: dict[Job, float] = {}  # for one item, at the last try
+        _AT_HOME[self.key] = terrain
+
+    @cached_property
+    def parcel(self) -> Any:
+        """Whatever pickles it gets cloudpickle's powers, and so takes lambdas and a notebook's functions."""
+        from joblib.externals.loky import wrap_non_picklable_objects
+
+        return wrap_non_picklable_objects(self.terrain, keep_wrapper=False)
+
+    def map(self, job: Job, items: Any, clock: Clock, grain: int = 1) -> Sequence[Any]:
+        """The job's result for each of some consecutive shares of the items."""
+        if self.executor is None:
+            return [job(self.terrain, items, clock)]
+        began, n_grains = time.monotonic(), -(-len(items) // grain)
+        rounds = 1 + int(self._seconds.get(job, 0) * len(items) / TASK_SECONDS) if clock.deadline == math.inf else 1
+        count = min(self.size * min(rounds, 8), n_grains)
+        ends = [grain * (n_grains * k // count) for k in range(count + 1)]
+        results = self._gather(job, [items[ends[k] : ends[k + 1]] for k in range(count)], clock)
+        self._seconds[job] = (time.monotonic() - began) / len(items)
+        return results
+
+    def _gather(self, job: Job, shares: list[Any], clock: Clock) -> list[Any]:
+        assert self.executor is not None
+        results: list[Any] = [None] * len(shares)
+        pending: dict[Future[Any], int] = {}
+        try:
+            for k, share in enumerate(shares):
+                pending[self.executor.submit(serve, self.key, None, job, share, clock)] = k
+            while pending:
+                for future in wait(pending, 0.2, FIRST_COMPLETED).done:
+                    results[k := pending.pop(future)] = future.result()
+                    if results[k] is None:
+                        pending[self.executor.submit(serve, self.key, self.parcel, job, shares[k], clock)] = k
+                clock.check()
+        except BaseException:
+            clock.deadline = -math.inf  # threads share this clock
+            for future in pending:
+                future.cancel()
+            raise
+        return results
+
+
+@contextmanager
+def hire(terrain: Terrain, workers: int | None, executor: Any) -> Iterator[Crew]:
+    if type(executor).__module__.startswith("distributed."):
+        from thalweg.search.cluster import hire_cluster
+
+        with hire_cluster(terrain, executor) as crew:
+            yield crew
+    elif executor is not None:
+        yield Crew(terrain, executor, workers or getattr(executor, "_max_workers", None) or usable_cores())
+    elif workers is None or workers == 1 or terrain.work < WORK_FOR_THREADS:
+        yield Crew(terrain)
+    elif terrain.work < math.inf:
+        with ThreadPoolExecutor(workers, "thalweg") as threads:
+            yield Crew(terrain, threads, workers)
+    else:
+        with _processes(workers) as pool:
+            yield Crew(terrain, pool, workers)
+
+
+@contextmanager
+def _processes(size: int) -> Iterator[Executor]:
+    """Kept for the next call, unless this one is broken off: its workers may then be dead or busy."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    pool = _pools.pop((os.getpid(), size), None) or ProcessPoolExecutor(size, timeout=IDLE_SECONDS)
+    try:
+        yield pool
+    except BaseException:
+        pool.shutdown(kill_workers=True)
+        raise
+    _pools[os.getpid(), size] = pool

@@ -1,0 +1,193 @@
+"""One global search: its budgets, its best point and its minima. Every evaluation of every method passes through it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from thalweg.engine.status import Status
+from thalweg.engine.workspace import WORK_BETWEEN_HOOKS
+from thalweg.local.history import Watcher
+from thalweg.local.settings import Method
+from thalweg.local.terms import Limits, Outcome
+from thalweg.search.catalogue import Catalogue
+from thalweg.search.labour import Labour
+from thalweg.search.space import Space
+from thalweg.search.strategy import Strategy
+from thalweg.search.terrain import Errand, leader_of, standing
+
+EVALUATIONS_PER_VARIABLE = 10_000
+LEAST_PER_VARIABLE = 300  # evaluations before agreement is believed
+STRIDE = 0.15  # of the region's width; the scale of a descent's first steps
+
+
+class SearchOverError(Exception):
+    def __init__(self, status: Status) -> None:
+        self.status = status
+
+
+class Search:
+    """Methods minimize a merit: the value, plus `penalty` times the violation of any constraints."""
+
+    def __init__(
+        self, labour: Labour, space: Space, limits: Limits, rng: np.random.Generator, watcher: Watcher | None
+    ) -> None:
+        self.labour, self.terrain, self.clock = labour, labour.terrain, labour.clock
+        self.space, self.limits, self.rng, self.watcher = space, limits, rng, watcher
+        self.budget = self.limit = limits.max_evals or EVALUATIONS_PER_VARIABLE * max(space.size, 1)
+        self.max_iter = math.inf if limits.max_iter is None else limits.max_iter
+        self.nfev = self.ngev = self.n_runs = self.n_reports = 0
+        self.best = Outcome(space.centre, math.inf, Status.NON_FINITE, 0, 0, 0, violation=math.inf)
+        self.catalogue = Catalogue(space, self._height_at)
+        self.penalty, self.is_flat = math.nan, True
+        self._earlier_best = labour.checkpoint.notes.get("best") if labour.checkpoint else None
+        self.clock.news = self
+
+    def __str__(self) -> str:
+        """The progress bar."""
+        bar = "#" * (20 * self.nfev // self.budget)
+        return f"[{bar:.<20}] {self.nfev:,} of at most {self.budget:,} evaluations; best {self.best.value:.6g}"
+
+    @property
+    def remaining(self) -> int:
+        return self.limit - self.nfev
+
+    @property
+    def record(self) -> float:
+        """The lowest feasible value."""
+        return math.inf if self.best.violation else self.best.value
+
+    def is_settled(self, hits: int) -> bool:
+        """Whether the best point has been found so often, after a fair look around."""
+        is_explored = self.nfev >= LEAST_PER_VARIABLE * self.space.size and (self.n_runs >= 4 or not self.space.is_open)
+        return is_explored and self.catalogue.hits_at(self.record) >= hits
+
+    def evaluate(self, points: np.ndarray) -> np.ndarray:
+        self._go_on()
+        measured = self._measure(points[: self.remaining])
+        self.heed_record()
+        if len(measured) < len(points) or math.isnan(measured[:, 0].max()):
+            self._go_on()
+            raise SearchOverError(Status.MAX_TIME)
+        values, violations = measured.T
+        if self.catalogue.typical == math.inf and (finite := np.sort(values[values < math.inf])).size > 1:
+            self.catalogue.typical = finite[max(len(finite) // 4, 1)]
+            self.penalty = 2 * float(finite[3 * len(finite) // 4] - finite[0]) or abs(finite[0]) or 1.0
+        return (
+            values + np.where(violations > 0, self.penalty * violations, 0) if self.terrain.is_constrained else values
+        )
+
+    def generation(self, strategy: Strategy) -> None:
+        """One, or as many as a compiled objective gives in a moment."""
+        values = self.evaluate(strategy.ask())
+        engine = self.terrain.engine if self.labour.is_plain and strategy.is_compiled else None
+        if engine is None or self.watcher is not None or self.max_iter < math.inf:
+            strategy.tell(values)
+            self.report(*strategy.census())
+            return
+        n, before = self.space.size, strategy["generation"]
+        allowance = min(self.remaining, int(WORK_BETWEEN_HOOKS / (self.terrain.work + 2 * n * (n + 10))))
+        strategy.set(allowance=allowance, target=self.limits.target)
+        strategy.tell(values, engine.workspace)
+        self.nfev += allowance - strategy["allowance"]
+        self.n_reports += strategy["generation"] - before
+        if strategy["best_value"] < self.best.value:
+            self._offer(Outcome(strategy.best, strategy["best_value"], Status.STALLED, 0, 0, 0))
+        self.heed_record()
+
+    def errand(self, start: np.ndarray, evaluations: float, method: Method | None = None) -> Errand:
+        """A descent to a checked minimum."""
+        limits = Limits(self.limits.tolerance, self.limits.target, None, int(min(evaluations, self.remaining)))
+        space = self.space
+        return Errand(
+            start, space.box, limits, method=method, integers=space.integers if space.integers.any() else None
+        )
+
+    def sketch(self, start: np.ndarray, evaluations: float, tolerance: float = 1e-8) -> Errand:
+        """A descent with no probe."""
+        errand = self.errand(start, evaluations)
+        errand.limits.tolerance = tolerance
+        return replace(errand, is_sketch=True, scales=STRIDE * np.where(self.space.widths > 0, self.space.widths, 1))
+
+    def descend(self, errands: Sequence[Errand]) -> list[Outcome]:
+        """Independent runs. Their budgets must fit into what remains."""
+        self._go_on()
+        if len(errands) == 1:
+            outcomes = [self.labour.descend_at_home(errands[0], self.nfev)]
+        else:
+            outcomes = self.labour.descend(errands, self.nfev)
+        for outcome in outcomes:
+            self.account(outcome)
+        for errand, outcome in zip(errands, outcomes, strict=True):
+            self.n_runs += 1
+            if self.is_minimum(outcome):
+                self.catalogue.add(outcome.point, outcome.value, not errand.is_sketch)
+        self.heed_record()
+        self.report(np.array([outcome.value for outcome in outcomes]))
+        return outcomes
+
+    def is_minimum(self, outcome: Outcome) -> bool:
+        """A flat place is one too, if it is the lowest of an objective that does vary."""
+        is_floor = outcome.status is Status.DEAD_START and not self.is_flat and outcome.value <= self.record
+        return (outcome.status is Status.CONVERGED or is_floor) and not outcome.violation
+
+    def account(self, outcome: Outcome) -> None:
+        self.nfev, self.ngev = self.nfev + outcome.n_values, self.ngev + outcome.n_gradients
+        self._offer(outcome)
+        if outcome.status in (Status.DIVERGED, Status.WRONG_GRADIENT) and outcome.value <= self.record:
+            self.best = outcome
+
+    def report(self, values: np.ndarray, fitness: np.ndarray | None = None) -> None:
+        """Ends a generation, or a round of descents."""
+        self.n_reports += 1
+        if self.watcher is not None:
+            finite = values[np.isfinite(values)]
+            census = [float(finite.min()), float(finite.mean())] if finite.size else [math.inf, math.inf]
+            census += [] if fitness is None else [float(fitness.max()), float(fitness.mean())]
+            if status := self.watcher.see(self.best.point, self.best.value, self.n_reports - 1, self.nfev, *census):
+                raise SearchOverError(status)
+        if self.n_reports > self.max_iter:
+            raise SearchOverError(Status.MAX_ITER)
+
+    def heed_record(self) -> None:
+        if self.best.status in (Status.DIVERGED, Status.WRONG_GRADIENT):
+            raise SearchOverError(self.best.status)
+        if self.record <= self.limits.target:
+            raise SearchOverError(Status.TARGET if self.record > -math.inf else Status.DIVERGED)
+
+    def recall_earlier_best(self) -> None:
+        """A checkpoint made under other budgets leads this search elsewhere, but its best point must not be lost."""
+        if (note := self._earlier_best) is not None:
+            self._offer(Outcome(np.array(note["x"]), note["fun"], Status.STALLED, 0, 0, 0, violation=note["violation"]))
+
+    def _go_on(self) -> None:
+        if status := Status.MAX_EVALS if self.remaining <= 0 else self.clock.check() if self.nfev else None:
+            raise SearchOverError(status)
+
+    def _measure(self, points: np.ndarray) -> np.ndarray:
+        measured = self.labour.measure(points, self.nfev)
+        is_done = measured[:, 0] == measured[:, 0]
+        points, done = (points, measured) if is_done.all() else (points[is_done], measured[is_done])
+        self.nfev += len(done)
+        if len(done):
+            k = leader_of(done) if self.terrain.is_constrained else int(done[:, 0].argmin())
+            self.is_flat = self.is_flat and bool((done == done[k]).all())
+            value, violation = done[k].tolist()
+            self._offer(Outcome(points[k].copy(), value, Status.STALLED, 0, 0, 0, violation=violation))
+        return measured
+
+    def _height_at(self, point: np.ndarray) -> float:
+        if self.remaining <= 0 or self.terrain.is_constrained:
+            return math.nan
+        return float(self._measure(point[None])[0, 0])
+
+    def _offer(self, outcome: Outcome) -> None:
+        self.is_flat &= self.best.value == math.inf or standing(outcome) == standing(self.best)
+        if standing(outcome) < standing(self.best):
+            self.best, checkpoint = outcome, self.labour.checkpoint
+            saved = checkpoint.notes.get("best") if checkpoint else None
+            if checkpoint and (saved is None or standing(outcome) < (saved["violation"], saved["fun"])):
+                checkpoint.note(
+                    "best", {"x": outcome.point.tolist(), "fun": outcome.value, "violation": outcome.violation}
+                )

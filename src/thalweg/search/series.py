@@ -1,0 +1,49 @@
+"""A population method or annealing, as a series of ever longer runs that each end in a local descent."""
+
+from collections.abc import Callable
+from typing import Any
+
+from thalweg.search import annealing, cmaes, differential_evolution, operators
+from thalweg.search.driver import Search
+from thalweg.search.restarts import Restarts
+from thalweg.search.settings import CMAES, DifferentialEvolution, GeneticAlgorithm, GlobalMethod, SimulatedAnnealing
+from thalweg.search.strategy import Strategy
+
+NEXT_RUN: dict[type, Callable[[Any, Restarts], Strategy]] = {
+    CMAES: cmaes.next_run,
+    DifferentialEvolution: differential_evolution.next_run,
+    GeneticAlgorithm: operators.next_run,
+    SimulatedAnnealing: annealing.next_run,
+}
+AGREEING = 3  # runs that end at the best minimum, and so end the search
+
+
+def is_one_run(method: GlobalMethod) -> bool:
+    return isinstance(method, GeneticAlgorithm) and method.generations is not None
+
+
+def explore(search: Search, method: GlobalMethod, has_start: bool) -> None:
+    restarts = Restarts(search.space, search.rng, has_start, search.remaining)
+    while not search.is_settled(AGREEING):
+        run = NEXT_RUN[type(method)](method, restarts)
+        run.set(rival=search.record)
+        while not run["is_done"]:
+            search.generation(run)
+        if is_one_run(method):
+            return
+        close(search, run)
+        restarts.follow(run, search.best.point, search.remaining)
+
+
+def close(search: Search, run: Strategy) -> None:
+    """Descends from the run's best point. If that is infeasible, later runs pay more for it."""
+    n, start = search.space.size, run.best
+    if search.terrain.violations(start[None])[0] > (0 if search.space.integers.any() else 1e-3):
+        search.penalty = min(5 * search.penalty, 1e300)
+    search.descend([search.sketch(start, descent_cost(search) * (2 + n / 10))])
+
+
+def descent_cost(search: Search) -> int:
+    """Evaluations that are enough for most descents by finite differences."""
+    n = search.space.size
+    return (n + 1) * (50 + 5 * min(n, 30)) * (8 if search.terrain.is_constrained else 1)
