@@ -25,20 +25,28 @@ MAX_STEPS = 200
 class SquaresTerrain(Terrain):
     """Its descents are Levenberg-Marquardt's. They go unprobed, since the fit checks its answer anyway."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.evaluator = problem, problem.evaluator
+    def __init__(self, problem: Problem, widths: np.ndarray) -> None:
+        self.problem, self.evaluator, self.widths = problem, problem.evaluator, widths
         self.work = np.inf if isinstance(problem, BlackBoxProblem) else self.evaluator.work
         problem.watch()
 
-    def values(self, points: np.ndarray, clock: Clock) -> np.ndarray:
+    def release(self) -> None:
+        """Lifts what an earlier descent has set."""
         self.evaluator.resume()
+        if isinstance(self.problem, BlackBoxProblem):
+            self.problem.evaluator.largest[:] = np.inf
+
+    def values(self, points: np.ndarray, clock: Clock) -> np.ndarray:
+        self.release()
         return score(self.evaluator, points.copy(), self.problem.box, project=False)
 
     def descend(self, errand: Errand) -> Outcome:
         evaluator, state = self.evaluator, self.evaluator.state
-        evaluator.resume()
+        self.release()
         if errand.method is not None and not isinstance(errand.method, LevenbergMarquardt):
             return descend_by(errand.method, self.problem, errand.start, errand.limits, None)
+        if isinstance(self.problem, BlackBoxProblem):
+            self.problem.stay_near(np.array([errand.start, self.widths]))
         # A black box pays for each column of its Jacobian.
         price, before = 1 if self.work < np.inf else 1 + evaluator.size, int(state["evaluations"])
         steps = min(MAX_STEPS, max((errand.limits.max_evals or 0) // price - 1, 0))
@@ -48,8 +56,11 @@ class SquaresTerrain(Terrain):
 
 
 def lacks_region(problem: Problem, start: np.ndarray) -> bool:
-    """Whether some parameter has neither a start nor both bounds."""
-    return bool((np.isnan(start) & ~np.isfinite(problem.box).all(axis=0)).any())
+    """Whether some parameter has neither both bounds nor a start. A black box needs the bounds, since nothing else
+    tells its natural minimum from the equal ones far away.
+    """
+    is_open = ~np.isfinite(problem.box).all(axis=0)
+    return bool((is_open & (np.isnan(start) | isinstance(problem, BlackBoxProblem))).any())
 
 
 def search_by(
@@ -62,9 +73,10 @@ def search_by(
 ) -> tuple[Outcome, Evidence]:
     integers, is_missing = np.zeros(len(start), bool), np.isnan(start)
     space = Space(problem.box, integers, np.where(is_missing, middle_of(problem.box, integers), start))
-    labour = Labour(Crew(SquaresTerrain(problem)), problem.clock)
+    terrain = SquaresTerrain(problem, space.widths)
+    labour = Labour(Crew(terrain), problem.clock)
     try:
         return conduct(Search(labour, space, Limits(max_iter=max_iter), rng, watcher), method, not is_missing.all())
     finally:
         problem.clock.news = "descending"
-        problem.evaluator.resume()
+        terrain.release()

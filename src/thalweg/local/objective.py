@@ -27,8 +27,8 @@ def value_at(state: Any, run: np.ndarray, row: int, request: int) -> float:
         state.stop = MAX_EVALS
     if state.stop:
         return math.inf
-    state.n_values += 1
     value = evaluate(state, run[row], request, math.inf)
+    state.n_values += not state.stop
     if value == -math.inf:
         state.stop = DIVERGED
         return math.inf

@@ -136,10 +136,11 @@ def minimize(
 
     if space is not None:
         check_executor(executor)
+        workers = None if workers is None else as_workers(workers)
         with np.errstate(**quiet_errors()):
             rules = Constraints(given, shape, space, not is_global) if (given := as_list(constraints)) else None
         expedition = Expedition(
-            space, x0 is not None, chosen, rules, limits, max_time, watcher, rng, None if workers is None else as_workers(workers), executor,
+            space, x0 is not None, chosen, rules, limits, max_time, watcher, rng, workers, executor,
             checkpoint, progress,
         )  # fmt: skip
     solve = descend if expedition is None else expedition.run

@@ -1,4 +1,4 @@
-"""A call of `minimize` that needs the search's driver: a global method, integers, constraints, workers or a checkpoint."""
+"""A call of `minimize` with a global method, integers, constraints, workers or a checkpoint."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass

@@ -86,8 +86,8 @@ class PlainTerrain(FunctionTerrain):
         values = self.function(stack, *self.args)
         if values is not None and np.size(values) != len(stack):
             raise InputError(
-                f"With vectorized=True the function gets a row for each point, here in the shape {stack.shape}, and must "
-                f"return a value for each: {len(stack):,}, not the shape {np.shape(values)}. Reduce over axis=-1."
+                f"With vectorized=True the function gets a row for each point, here in the shape {stack.shape}, and "
+                f"must return a value for each: {len(stack):,}, not the shape {np.shape(values)}. Reduce over axis=-1."
             )
         return as_array(values, (len(stack),), "The function").astype(float)
 

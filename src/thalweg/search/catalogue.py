@@ -50,6 +50,10 @@ class Catalogue:
         self.n_distinct -= 1
         del self.minima[place]
 
+    def leader_at(self, level: float) -> Found | None:
+        """The lowest, if it is as low as this but for rounding."""
+        return self.minima[0] if self.minima and self.minima[0].value <= level + 1e-15 * abs(level) else None
+
     def blur(self, value: float) -> float:
         """How much two descents to one level may differ."""
         return 1e-14 * abs(value) + (1e-11 * (self.typical - value) if value < self.typical < np.inf else 0.0)

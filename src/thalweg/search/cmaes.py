@@ -273,14 +273,16 @@ def next_run(method: CMAES, restarts: Restarts) -> Strategy:
     if n > MOST_VARIABLES:
         raise InputError(f'"cmaes" takes at most {MOST_VARIABLES:,} variables, not {n:,}. Use method="de".')
     first = method.population or usual_size(n)
-    if not restarts.past:
-        return Evolution(restarts, restarts.space.units(restarts.space.centre), method.sigma, first)
+    if not restarts.past:  # a short run, since a local descent from its end solves many problems
+        return Evolution(restarts, restarts.space.units(restarts.space.centre), method.sigma, first, 30 * n)
+    centre = rng.uniform(0.25, 0.75, n)
+    if restarts.number == 1:
+        return Evolution(restarts, centre, method.sigma, first)
     large, last, lead = first, 0, 0.0
-    for size, evaluations in restarts.past[1:]:
+    for size, evaluations in restarts.past[2:]:
         if size >= large:
             large, last = size, evaluations
-        lead += 0.5 * evaluations if size >= large else -evaluations
-    centre = rng.uniform(0.1, 0.9, n)
+        lead += 0.4 * evaluations if size >= large else -evaluations
     if lead <= 0:
         return Evolution(restarts, centre, method.sigma, min(2 * large, 512 * first))
     size = 2 * int(0.5 * first * (0.5 * large / first) ** (rng.random() ** 2))

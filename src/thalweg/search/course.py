@@ -116,10 +116,7 @@ def _polish(search: Search, method: GlobalMethod) -> Status:
     if not search.space.size:
         catalogue.add(search.best.point, search.best.value, True)
         return Status.CONVERGED
-    local = local_method_of(method)
-    leader = next(iter(catalogue.minima), None)
-    if leader is None or leader.value > search.record + 1e-15 * abs(search.record):
-        leader = None
+    local, leader = local_method_of(method), catalogue.leader_at(search.record)
     status = Status.CONVERGED if leader and leader.is_checked else _check(search, leader, search.remaining, local)
     record, limit = search.record, min(search.budget, search.nfev + search.nfev // 10)
     for found in [found for found in catalogue.minima[: MOST_CHECKED + 1] if not found.is_checked]:
@@ -131,22 +128,12 @@ def _polish(search: Search, method: GlobalMethod) -> Status:
         ):
             checked = _check(search, found, limit - search.nfev, local)
             if search.record < record - catalogue.blur(record) and checked is not Status.CONVERGED:
-                return _check(search, None, search.remaining, local)  # it was no minimum, and led below the best
+                return _check(search, None, search.remaining, local)  # it led below the best, and is not there yet
     return status
 
 
 def _check(search: Search, found: Found | None, evaluations: int, local: Method | None) -> Status:
-    """Descends from an unchecked minimum, or else from the best point, and puts what the probe confirms in its place."""
+    """An unchecked minimum, or else the best point."""
     if evaluations <= 0:
         return Status.MAX_EVALS
-    errand = search.errand((found or search.best).point, evaluations, local)
-    outcome = search.labour.descend_at_home(errand, search.nfev)
-    search.account(outcome)
-    if not search.is_minimum(outcome):
-        return outcome.status
-    if found is not None:
-        search.catalogue.remove(found)
-    added = search.catalogue.add(outcome.point, outcome.value, True, found.hits if found else 0)
-    search.n_runs += not added.hits
-    added.hits = added.hits or 1
-    return Status.CONVERGED
+    return search.amend(found, search.errand((found or search.best).point, evaluations, local))

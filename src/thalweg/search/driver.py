@@ -11,9 +11,9 @@ from thalweg.engine.workspace import WORK_BETWEEN_HOOKS
 from thalweg.local.history import Watcher
 from thalweg.local.settings import Method
 from thalweg.local.terms import Limits, Outcome
-from thalweg.search.catalogue import Catalogue
+from thalweg.search.catalogue import Catalogue, Found
 from thalweg.search.labour import Labour
-from thalweg.search.space import Space
+from thalweg.search.space import REACHES, Space
 from thalweg.search.strategy import Strategy
 from thalweg.search.terrain import Errand, leader_of, standing
 
@@ -59,9 +59,18 @@ class Search:
         return math.inf if self.best.violation else self.best.value
 
     def is_settled(self, hits: int) -> bool:
-        """Whether the best point has been found so often, after a fair look around."""
-        is_explored = self.nfev >= LEAST_PER_VARIABLE * self.space.size and (self.n_runs >= 4 or not self.space.is_open)
-        return is_explored and self.catalogue.hits_at(self.record) >= hits
+        """Whether the best point has been found so often, after a fair look around. Other minima raise both demands.
+
+        Equal minima elsewhere count for less: a rugged objective has many at each level but its lowest.
+        """
+        catalogue = self.catalogue
+        if self.nfev < LEAST_PER_VARIABLE * self.space.size * min(catalogue.n_distinct, 8):
+            return False
+        if self.space.is_open and self.n_runs < len(REACHES):
+            return False
+        hits += min(catalogue.n_distinct // 2, 2)
+        ties = catalogue.hits_at(self.record)
+        return ties >= 3 * hits or (ties >= hits and catalogue.minima[0].hits >= hits)
 
     def evaluate(self, points: np.ndarray) -> np.ndarray:
         self._go_on()
@@ -126,6 +135,25 @@ class Search:
         self.heed_record()
         self.report(np.array([outcome.value for outcome in outcomes]))
         return outcomes
+
+    def refine(self, evaluations: float) -> None:
+        """Descends on from the best point. That is no new run, so it adds nothing to the evidence."""
+        self._go_on()
+        leader = self.catalogue.leader_at(self.record)
+        self.amend(leader, self.sketch(self.best.point, evaluations))
+        self.heed_record()
+
+    def amend(self, found: Found | None, errand: Errand) -> Status:
+        """Descends from a known minimum, or from a point that is none, and puts the outcome in its place."""
+        outcome = self.labour.descend_at_home(errand, self.nfev)
+        self.account(outcome)
+        if not self.is_minimum(outcome):
+            return outcome.status
+        if found is not None:
+            self.catalogue.remove(found)
+        added = self.catalogue.add(outcome.point, outcome.value, not errand.is_sketch, found.hits if found else 0)
+        self.n_runs, added.hits = self.n_runs + (not added.hits), added.hits or 1
+        return Status.CONVERGED
 
     def is_minimum(self, outcome: Outcome) -> bool:
         """A flat place is one too, if it is the lowest of an objective that does vary."""

@@ -21,9 +21,9 @@ def explain_search(outcome: Outcome, evidence: Evidence, method: Method) -> str 
             )
         case Status.MAX_ITER | Status.MAX_EVALS if method.is_textbook:
             return (
-                f"The textbook algorithm has run {outcome.iterations:,} generations in {spent}, and ends with no polish "
-                f"or check of its fittest individual. {best} For a checked minimum, go on from there with a local "
-                'method, or use method="ga".'
+                f"The textbook algorithm has run {outcome.iterations:,} generations in {spent}, and ends with no "
+                f"polish or check of its fittest individual. {best} For a checked minimum, go on from there with a "
+                'local method, or use method="ga".'
             )
         case Status.MAX_EVALS:
             return (

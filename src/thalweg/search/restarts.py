@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from thalweg.search.space import Space
-from thalweg.search.strategy import Strategy
+from thalweg.search.strategy import Strategy, check_population
 
 
 class Restarts:
@@ -26,6 +26,7 @@ class Restarts:
 
     def population(self, size: int) -> np.ndarray:
         """Spread over the region. The user's start joins the first run alone, so that the others are independent."""
+        check_population(size, self.space)
         units = self.space.spread(size, self.rng)
         if self.has_start and not self.past:
             units[0] = self.space.units(self.space.centre)

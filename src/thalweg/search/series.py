@@ -24,23 +24,27 @@ def is_one_run(method: GlobalMethod) -> bool:
 
 def explore(search: Search, method: GlobalMethod, has_start: bool) -> None:
     restarts = Restarts(search.space, search.rng, has_start, search.remaining)
+    if is_one_run(method):
+        _follow(search, NEXT_RUN[type(method)](method, restarts))
+        return
     while not search.is_settled(AGREEING):
-        run = NEXT_RUN[type(method)](method, restarts)
-        run.set(rival=search.record)
-        while not run["is_done"]:
-            search.generation(run)
-        if is_one_run(method):
-            return
-        close(search, run)
-        restarts.follow(run, search.best.point, search.remaining)
+        finish(search, NEXT_RUN[type(method)](method, restarts), restarts)
 
 
-def close(search: Search, run: Strategy) -> None:
-    """Descends from the run's best point. If that is infeasible, later runs pay more for it."""
-    n, start = search.space.size, run.best
+def _follow(search: Search, run: Strategy) -> None:
+    run.set(rival=search.record)
+    while not run["is_done"]:
+        search.generation(run)
+
+
+def finish(search: Search, run: Strategy, restarts: Restarts) -> None:
+    """Follows the run to its end, and descends from its best point. If that is infeasible, later runs pay more."""
+    _follow(search, run)
+    start = run.best
     if search.terrain.violations(start[None])[0] > (0 if search.space.integers.any() else 1e-3):
         search.penalty = min(5 * search.penalty, 1e300)
-    search.descend([search.sketch(start, descent_cost(search) * (2 + n / 10))])
+    search.descend([search.sketch(start, descent_cost(search) * (2 + search.space.size / 10))])
+    restarts.follow(run, search.best.point, search.remaining)
 
 
 def descent_cost(search: Search) -> int:

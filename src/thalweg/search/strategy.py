@@ -14,10 +14,12 @@ import numpy as np
 from thalweg.engine.batch import evaluate_rows
 from thalweg.engine.compiling import MATRIX, VECTOR, Entry, kernel
 from thalweg.engine.state import state_of
+from thalweg.errors import InputError
 from thalweg.search.chance import uniform
 from thalweg.search.space import GRAIN, HIGH, LOW, Space, decode
 
 NO_ENGINE = np.empty(0)
+MOST_GENES = 50_000_000
 EPSILON = 2.0**-52
 
 
@@ -54,6 +56,14 @@ RUN = record(
 SHARED = (VECTOR, type_of(RUN), MATRIX, MATRIX, MATRIX, VECTOR)  # the first arguments of each method's kernel
 
 
+def check_population(size: int, space: Space) -> None:
+    if size * len(space.centre) > MOST_GENES:
+        raise InputError(
+            f"A population of {size:,} in {len(space.centre):,} variables is more than the {MOST_GENES:,} numbers "
+            "allowed. Choose a smaller population."
+        )
+
+
 class Strategy:
     """`trials` are in unit coordinates, and their last row holds the best so far. `scores` are the population's."""
 
@@ -63,6 +73,7 @@ class Strategy:
     is_compiled = True  # whether generations can follow each other without Python
 
     def __init__(self, space: Space, rng: np.random.Generator, first: np.ndarray, capacity: int, budget: int) -> None:
+        check_population(capacity, space)
         self.space, self.control = space, np.zeros(1, RUN)
         self.trials, self.values = np.zeros((capacity + 1, space.size)), np.empty(capacity)
         self._points = space.blank(capacity)
@@ -156,7 +167,7 @@ def inside(run: Any, space: np.ndarray, j: int, trial: float, parent: float) -> 
 def is_exhausted(run: Any, span: float) -> bool:
     """Whether values that differ by this span are equal but for rounding, or too alike to overtake the rival."""
     return (
-        span <= 8.0 * EPSILON * abs(run.best_value) < math.inf or span < 1e-3 * (run.best_value - run.rival) < math.inf
+        span <= 8.0 * EPSILON * abs(run.best_value) < math.inf or span < 0.02 * (run.best_value - run.rival) < math.inf
     )
 
 

@@ -29,7 +29,15 @@ class Surrogate:
         self.rest = self.failures = 0
         self.best, self.lowest = run.space.centre, math.inf
 
-    def generation(self) -> None:
+    def follow(self) -> None:
+        """To the run's end. Its best is then the best that was really evaluated."""
+        run = self.run
+        run.set(rival=self.search.record)
+        while not run["is_done"]:
+            self._generation()
+        run.trials[-1] = run.space.units(self.best)
+
+    def _generation(self) -> None:
         run, size = self.run, self.run["size"]
         guess = None if self.rest else self._inject()
         positions = run.vectors[MEAN] + run.settings["sigma"] * run.steps
