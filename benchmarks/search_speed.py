@@ -67,10 +67,14 @@ def evaluation_costs():
         solvers = {"scipy": by_scipy(size), "scipy, vectorized": by_scipy(size, True), **pygmos}
         for method in METHODS if size == 10 else METHODS[:2]:
             solvers[method, "plain"] = ours(shifted, size, method, max_evals=min(10_000 * size, 50_000))
-            solvers[method, "vectorized"] = ours(shifted, size, method, vectorized=True, max_evals=min(10_000 * size, 50_000))
+            solvers[method, "vectorized"] = ours(
+                shifted, size, method, vectorized=True, max_evals=min(10_000 * size, 50_000)
+            )
             solvers[method, "jit"] = ours(compiled, size, method)
         costs = seconds_per_evaluation(solvers)
-        notes.append(f"{size} variables: " + ", ".join(f"{n} {duration(s)}" for n, s in costs.items() if isinstance(n, str)))
+        notes.append(
+            f"{size} variables: " + ", ".join(f"{n} {duration(s)}" for n, s in costs.items() if isinstance(n, str))
+        )
         for method in METHODS if size == 10 else METHODS[:2]:
             plain, vectorized, jit = (costs[method, way] for way in ("plain", "vectorized", "jit"))
             ratios = costs["scipy"] / plain, costs["scipy, vectorized"] / vectorized, costs["scipy"] / jit
@@ -99,7 +103,12 @@ def workers():
         count = ours(shifted, 10, method, max_evals=20_000, workers=2)(0)
         own = (time.process_time() - began) / count
         rows.append([method, f"{one / two:.2f}x", duration(own), f"{0.005 / own:.0f}"])
-    heading = ["Method", "Two workers over one", "The driver's own time for each evaluation", "Workers that it can feed"]
+    heading = [
+        "Method",
+        "Two workers over one",
+        "The driver's own time for each evaluation",
+        "Workers that it can feed",
+    ]
     print_table("An objective of 5 ms, in 10 variables, for 6,000 evaluations", heading, rows)
 
 
@@ -113,7 +122,9 @@ def first_calls():
         environment = os.environ | {"THALWEG_CACHE_DIR": folder}
 
         def seconds(method):
-            return duration(float(subprocess.check_output([sys.executable, "-c", script.format(method)], env=environment)))
+            return duration(
+                float(subprocess.check_output([sys.executable, "-c", script.format(method)], env=environment))
+            )
 
         rows = [[method, seconds(method), seconds(method)] for method in ("global", "ga", "annealing")]
     print_table("The first call of a process, in this order", ["Method", "Compiling", "From the cache"], rows)

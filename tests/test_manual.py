@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/fitting.md", "docs/minimizing.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/fitting.md", "docs/minimizing.md", "docs/global.md"])
 def test_the_examples_succeed(page):
     matplotlib.use("Agg")
     names = {}

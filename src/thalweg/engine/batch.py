@@ -6,6 +6,7 @@ import numpy as np
 
 from thalweg.engine.array_runner import output_of
 from thalweg.engine.compiling import MATRIX, VECTOR, ZERO, entry, kernel
+from thalweg.engine.dense import place
 from thalweg.engine.memory import address_of, call_routine, floats_at
 from thalweg.engine.state import VALUE, state_of
 
@@ -17,9 +18,9 @@ def evaluate_rows(state: Any, points: np.ndarray, values: np.ndarray, count: int
     state.request = VALUE
     for first in range(0, count, lanes):
         for lane in range(lanes):
-            row = min(first + lane, count - 1)
+            row = floats_at(place(points, min(first + lane, count - 1), ZERO))
             for j in range(size):
-                inputs[j * lanes + lane] = points[row, j]
+                inputs[j * lanes + lane] = row[j]
         call_routine(state.routine, address_of(state))
         for lane in range(min(lanes, count - first)):
             values[first + lane] = outputs[lane]

@@ -46,6 +46,11 @@ def kernel(function: F) -> F:
     return numba.njit(**_INNER, fastmath=False)(function)
 
 
+def inlined(function: F) -> F:
+    """A kernel so short, beside the many arrays that it takes, that a call would cost more than its work."""
+    return numba.njit(**_INNER, fastmath=False, forceinline=True)(function)
+
+
 def fused(function: F) -> F:
     """A kernel that may use fused multiply-add."""
     return numba.njit(**_INNER, fastmath={"contract"})(function)

@@ -24,6 +24,13 @@ class Status(StrEnum):
     INTERRUPTED = "interrupted"  # by an exception, which is then raised
 
 
+class RunEndedError(Exception):
+    """Ends a run from wherever it is, even in the middle of a Jacobian or a generation."""
+
+    def __init__(self, status: Status) -> None:
+        self.status = status
+
+
 # Compiled code knows a status by its place in this tuple.
 STATUSES = tuple(Status)
 CONVERGED, TARGET, STALLED, MAX_ITER, MAX_EVALS = range(5)

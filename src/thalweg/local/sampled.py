@@ -7,16 +7,9 @@ import numpy as np
 
 from thalweg.engine.evaluator import Evaluator, reader
 from thalweg.engine.state import LINEAR, VALUE
-from thalweg.engine.status import Status
+from thalweg.engine.status import RunEndedError, Status
 from thalweg.local.descent import Descent, descend
 from thalweg.local.differences import EPSILON, Differences, length
-
-
-class BudgetSpentError(Exception):
-    """The function raises it to end the run, even in the middle of a Jacobian."""
-
-    def __init__(self, status: Status) -> None:
-        self.status = status
 
 
 class SampledSquares(Evaluator):
@@ -64,7 +57,7 @@ class _Filler:
     def __call__(self, request: int) -> Status | None:
         try:
             return self.differences.check() or self._fill(self.point.copy(), request)
-        except BudgetSpentError as spent:
+        except RunEndedError as spent:
             return spent.status
 
     def _fill(self, point: np.ndarray, request: int) -> Status | None:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from thalweg.engine.status import Status
+from thalweg.engine.status import RunEndedError, Status
 from thalweg.local.descent import Descent, descend, examine, score
 from thalweg.local.driver import Run
 from thalweg.local.history import Watcher
 from thalweg.local.objective import DIFFERENCES
-from thalweg.local.sampled import BudgetSpentError, SampledSquares
+from thalweg.local.sampled import SampledSquares
 from thalweg.local.terms import Limits, Objective, Outcome
 
 MAX_ROUNDS = 20
@@ -61,7 +61,7 @@ def _descend(
         if is_careful:
             return squares.descend_by_differences(start, 2**40, gain)
         return descend(squares, start, box, 2**40, gain)
-    except BudgetSpentError as spent:
+    except RunEndedError as spent:
         return Descent(start, math.inf, spent.status)
 
 

@@ -58,13 +58,16 @@ class Constraints:
     def __init__(self, constraints: list[Any], shape: Shape, space: Space, is_local: bool) -> None:
         self.shape, self.space = shape, space
         self.given = [_read(one, f"constraints[{k}]", len(space.centre)) for k, one in enumerate(constraints)]
-        self.counts = [np.size(one.function(space.centre.reshape(shape).copy(), *one.args)) for one in self.given]
+        self.counts = [np.size(one.function(self._shaped(space.centre), *one.args)) for one in self.given]
         lower, upper = np.hstack([self._limits(k) for k in range(len(self.given))])
         is_equal = lower == upper
         above, below = np.flatnonzero(np.isfinite(upper)), np.flatnonzero(np.isfinite(lower) & ~is_equal)
         self.sources, self.limits = np.append(above, below), np.append(upper[above], lower[below])
         self.signs, self.is_equality = np.repeat([1.0, -1.0], [len(above), len(below)]), is_equal[self.sources]
         self.spreads = self._spreads(0.01 if is_local and not space.integers.any() else 1.0)
+
+    def _shaped(self, point: np.ndarray) -> np.ndarray:
+        return point.reshape(self.shape).copy()
 
     def _limits(self, k: int) -> np.ndarray:
         one, count = self.given[k], self.counts[k]
@@ -88,7 +91,7 @@ class Constraints:
 
     def __call__(self, point: np.ndarray) -> np.ndarray:
         parts = [
-            as_array(one.function(point.reshape(self.shape).copy(), *one.args), (count,), "A constraint")
+            as_array(one.function(self._shaped(point), *one.args), (count,), "A constraint")
             for one, count in zip(self.given, self.counts, strict=True)
         ]
         return self.signs * (np.concatenate(parts)[self.sources] - self.limits)
@@ -116,10 +119,9 @@ class Constraints:
         """From the user's own, if each constraint has one, and else by central differences."""
         if all(one.jacobian for one in self.given):
             parts = [
-                as_array(
-                    one.jacobian(point.reshape(self.shape).copy(), *one.args), (count, len(point)), "A constraint's jac"
-                )  # type: ignore[misc]
+                as_array(one.jacobian(self._shaped(point), *one.args), (count, len(point)), "A constraint's jac")
                 for one, count in zip(self.given, self.counts, strict=True)
+                if one.jacobian
             ]
             return self.signs[:, None] * np.concatenate(parts)[self.sources]
         jacobian = np.zeros((len(self.signs), len(point)))

@@ -6,11 +6,12 @@ the multipliers. The last round is probed, and its end is projected onto the con
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from thalweg.engine.clock import Clock
-from thalweg.engine.status import Status
+from thalweg.engine.status import RunEndedError, Status
 from thalweg.local.methods import store_for
 from thalweg.local.settings import Method
 from thalweg.local.terms import Limits, Outcome
@@ -47,9 +48,10 @@ class ConstrainedTerrain(Terrain):
         self.terrain.prepare(method)
 
 
-class _EndedError(Exception):
-    def __init__(self, status: Status) -> None:
-        self.status = status
+class _Sample(NamedTuple):
+    value: float
+    rows: np.ndarray  # of g
+    gradient: np.ndarray  # empty unless it was asked for
 
 
 class _Descent:
@@ -66,15 +68,14 @@ class _Descent:
         self.best = Outcome(errand.start, math.inf, Status.NON_FINITE, 0, 0, 0, violation=math.inf)
         self.nfev = self.ngev = self.nit = 0
         self.multipliers, self.weights = np.zeros((2, len(constraints.signs)))
-        self.stiffness, self.wrong_slope = FIRST_STIFFNESS, None
+        self.stiffness = FIRST_STIFFNESS
 
     def run(self) -> Outcome:
         try:
             status = self._iterate()
-        except _EndedError as ended:
+        except RunEndedError as ended:
             status = ended.status
-        counts = {"iterations": self.nit, "n_values": self.nfev, "n_gradients": self.ngev}
-        return replace(self.best, status=status, wrong_slope=self.wrong_slope, **counts)  # type: ignore[arg-type]
+        return replace(self.best, status=status, iterations=self.nit, n_values=self.nfev, n_gradients=self.ngev)
 
     def _iterate(self) -> Status:
         point, last_gap = self.errand.start, math.inf
@@ -109,9 +110,9 @@ class _Descent:
 
     def _calibrate(self, point: np.ndarray) -> None:
         """Sets the units of f and g from their slopes, and guesses the multipliers of the constraints that hold."""
-        value, rows = self._evaluate(point)
+        value, rows, _ = self._evaluate(point)
         if not (value < math.inf and np.isfinite(rows).all()):
-            raise _EndedError(Status.NON_FINITE)
+            raise RunEndedError(Status.NON_FINITE)
         widths = self.g.space.widths
         self.sizes = np.where(
             widths > 0,
@@ -133,15 +134,15 @@ class _Descent:
         """Per unit of size; and how much f changes over one size, which curvature keeps from vanishing at a minimum."""
         steps = np.where(self.box[1] - point > point - self.box[0], 1, -1) * self.sizes * (self.box[0] < self.box[1])
         if self.terrain.has_gradient:
-            slope = self._evaluate(point, True)[2] * self.sizes
+            slope = self._evaluate(point, True).gradient * self.sizes
         else:
             changes = [
-                self._evaluate((point + 1e-6 * step).clip(*self.box))[0] - value if step.any() else 0
+                self._evaluate((point + 1e-6 * step).clip(*self.box)).value - value if step.any() else 0
                 for step in np.diag(steps)
             ]
             slope = np.array(changes) * 1e6 * np.sign(steps)
         slope = np.nan_to_num(slope, posinf=0, neginf=0)
-        far = abs(self._evaluate((point + 0.1 * steps).clip(*self.box))[0] - value)
+        far = abs(self._evaluate((point + 0.1 * steps).clip(*self.box)).value - value)
         return slope, max(float(np.linalg.norm(slope)), 10 * far if far < math.inf else 0.0)
 
     def _is_free(self, point: np.ndarray) -> np.ndarray:
@@ -152,13 +153,13 @@ class _Descent:
         return np.where(self.g.is_equality, pressures, np.maximum(pressures, 0))
 
     def _lagrangian(self, point: np.ndarray) -> float | tuple[float, np.ndarray]:
-        value, rows, *gradient = self._evaluate(point, self.terrain.has_gradient)
+        value, rows, gradient = self._evaluate(point, self.terrain.has_gradient)
         pressures = self._pressures(rows)
         pushed = np.where(pressures == 0, -self.multipliers / (self.stiffness * self.weights), rows)
         value += 0.5 * float((pressures + self.multipliers) @ pushed)
-        if not gradient:
+        if not gradient.size:
             return value
-        return value, gradient[0] + (pressures @ self.g.jacobian(point, self.box, self.sizes) if pressures.any() else 0)
+        return value, gradient + (pressures @ self.g.jacobian(point, self.box, self.sizes) if pressures.any() else 0)
 
     def _minimize(self, point: np.ndarray, is_probed: bool) -> Outcome:
         size = len(point)
@@ -170,8 +171,8 @@ class _Descent:
         errand = Errand(point, self.box, limits, scales=scales, is_sketch=not (is_probed or method.is_textbook))
         inner = run_errand(objective, errand, method, store)
         if inner.status in _ENDINGS:
-            self.wrong_slope = inner.wrong_slope
-            raise _EndedError(inner.status)
+            self.best.wrong_slope = inner.wrong_slope
+            raise RunEndedError(inner.status)
         return inner
 
     def _finish(self, inner: Outcome) -> Status | None:
@@ -189,7 +190,7 @@ class _Descent:
             if not np.abs(step).max() < 1e-2:
                 break
             point = (point + step * self.sizes).clip(*self.box)
-        value, rows = self._evaluate(point)[:2]
+        value, rows, _ = self._evaluate(point)
         if self.g.violation(point, rows) and self.stiffness < LAST_STIFFNESS / 10 and self.best.violation:
             return None
         if self.best.violation:
@@ -199,29 +200,26 @@ class _Descent:
         self._report()
         return Status.CONVERGED if inner.status is Status.DEAD_START and is_held.any() else inner.status
 
-    def _evaluate(
-        self, point: np.ndarray, with_gradient: bool = False
-    ) -> tuple[float, np.ndarray, *tuple[np.ndarray, ...]]:
+    def _evaluate(self, point: np.ndarray, with_gradient: bool = False) -> _Sample:
         if status := Status.MAX_EVALS if self.nfev >= self.budget else self.clock.check() if self.nfev else None:
-            raise _EndedError(status)
+            raise RunEndedError(status)
         self.nfev, self.ngev = self.nfev + 1, self.ngev + with_gradient
-        value, *gradient = (
-            self.terrain.value_and_gradient(point)
-            if with_gradient
-            else self.terrain.values(point[None], self.clock).tolist()
-        )
+        if with_gradient:
+            value, gradient = self.terrain.value_and_gradient(point)
+        else:
+            value, gradient = self.terrain.values(point[None], self.clock).item(), point[:0]
         value, rows = value if value < math.inf else math.inf, self.g(point)
         if value < self.best.value or self.best.violation:
             outcome = Outcome(point.copy(), value, Status.STALLED, 0, 0, 0, violation=self.g.violation(point, rows))
             self.best = min(self.best, outcome, key=standing)
             if self.best.value <= self.limits.target and not self.best.violation:
-                raise _EndedError(Status.TARGET if self.best.value > -math.inf else Status.DIVERGED)
-        return value, rows, *gradient
+                raise RunEndedError(Status.TARGET if self.best.value > -math.inf else Status.DIVERGED)
+        return _Sample(value, rows, gradient)
 
     def _report(self) -> None:
         """Each round is an iteration, and shows the best point so far."""
         watcher = self.errand.watcher
         if watcher is not None and (status := watcher.see(self.best.point, self.best.value, self.nit, self.nfev)):
-            raise _EndedError(status)
+            raise RunEndedError(status)
         if self.limits.max_iter is not None and self.nit >= self.limits.max_iter:
-            raise _EndedError(Status.MAX_ITER)
+            raise RunEndedError(Status.MAX_ITER)

@@ -8,12 +8,12 @@ import numpy as np
 
 from thalweg.engine.clock import Clock
 from thalweg.engine.state import PRODUCT
-from thalweg.engine.status import Status
+from thalweg.engine.status import RunEndedError, Status
 from thalweg.errors import InputError
 from thalweg.local.differences import Differences, length
 from thalweg.local.methods import MAX_FACTORED, load_kernels, refuse_above
 from thalweg.local.objective import DIFFERENCES, SQUARES
-from thalweg.local.sampled import BudgetSpentError, SampledSquares
+from thalweg.local.sampled import SampledSquares
 from thalweg.local.settings import LevenbergMarquardt, Method
 from thalweg.local.squares_driver import minimize_squares
 from thalweg.local.terms import Limits, Objective, Outcome
@@ -138,11 +138,11 @@ class _Calls:
         if (point == self.start).all():
             return self.first
         if self.best_value <= self.limits.target:
-            raise BudgetSpentError(Status.TARGET)
+            raise RunEndedError(Status.TARGET)
         if status := self.clock.check():
-            raise BudgetSpentError(status)
+            raise RunEndedError(status)
         if self.n_values >= (self.limits.max_evals or math.inf):
-            raise BudgetSpentError(Status.MAX_EVALS)
+            raise RunEndedError(Status.MAX_EVALS)
         self.n_values += 1
         values = as_array(self.function(point), self.first.shape, "residuals").astype(np.float64)
         if (value := float(np.einsum("i,i", values, values))) < self.best_value:

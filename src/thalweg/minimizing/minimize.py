@@ -116,6 +116,7 @@ def minimize(
         check_rng(rng)
     is_global = isinstance(chosen, GlobalMethod) or (x0 is None and chosen is None)
     extras = constraints, integers, workers, executor, checkpoint, progress
+    box: np.ndarray | None
     if is_global or vectorized or any(extra is not None for extra in extras):
         space, shape = as_variables(x0 if is_global else as_start(x0)[0].reshape(np.shape(x0)), bounds, integers)
         start, box = space.centre, space.box

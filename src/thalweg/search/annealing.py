@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.engine.compiling import INTEGERS, MATRIX, VECTOR, entry, kernel, unspecialized
+from thalweg.engine.compiling import INTEGERS, MATRIX, VECTOR, entry, inlined, kernel, unspecialized
 from thalweg.search.chance import bell, below, cauchy, uniform
 from thalweg.search.restarts import Restarts
 from thalweg.search.settings import SCHEDULES, SimulatedAnnealing
@@ -77,7 +77,7 @@ def temperature(run: Any, own: Any) -> float:
     )
 
 
-@kernel
+@inlined
 def _propose(run: Any, own: Any, space: np.ndarray, trials: np.ndarray, i: int, walker: np.ndarray) -> int:
     copy_row(trials, i, walker, CURRENT)
     dice, axis = uniform(run), below(run, space.shape[1])

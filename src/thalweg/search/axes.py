@@ -4,8 +4,11 @@ Each axis alternates between parabolas through its dips and halving the interval
 surprising, after Pošík and Baudiš's Brent-STEP (2015). A round takes one point on every axis.
 """
 
+import math
+
 import numpy as np
 
+from thalweg.engine.compiling import FLOAT, INTEGER, MATRIX, VECTOR, entry, kernel
 from thalweg.search.driver import Search
 from thalweg.search.space import GRAIN, Space
 
@@ -26,43 +29,74 @@ def sweep(search: Search, space: Space, base: np.ndarray, patience: int) -> np.n
     n, origin = space.size, space.units(base).clip(0, 1)
     best = space.points(origin[None])[0]
     lowest = level = search.evaluate(best[None])[0]
-    places, heights = origin[:, None], np.full((n, 1), level)
-    rows, count, gained_at = np.arange(n), 0, 0
-    while count < max(patience, 2 * gained_at) and count < 10 * patience:
-        proposed = np.full(n, float(count)) if count < 2 else _next_places(places, heights, count, space)
-        points = space.points(np.where(np.eye(n, dtype=bool), proposed, origin))
-        values, floor = search.evaluate(points), heights.min(axis=1)
-        order = np.argsort(np.column_stack([places, proposed]), axis=1, kind="stable")
-        places = np.column_stack([places, proposed])[rows[:, None], order]
-        heights = np.column_stack([heights, values])[rows[:, None], order]
-        count += 1
-        if np.count_nonzero(heights.min(axis=1) < level) > 1 and (values < floor).any():
-            points = np.vstack([points, space.points(places[rows, heights.argmin(axis=1)][None])])
-            values = np.append(values, search.evaluate(points[-1:]))
-        if values.min() < lowest:
-            gained_at = count if lowest - values.min() > 1e-6 * (level - values.min()) else gained_at
-            best, lowest = points[values.argmin()], values.min()
+    places, heights = np.empty((2, n, 10 * patience + 1))
+    trials, values = np.tile(origin, (n + 1, 1)), np.full(n, level)
+    count = gained_at = 0
+    while count < min(max(patience, 2 * gained_at), 10 * patience):
+        is_combined = take_round.run(space.table, places, heights, count, values, level, trials)
+        points, count = space.points(trials[: n + is_combined]), count + 1
+        values = np.ascontiguousarray(search.evaluate(points))
+        if (value := values[k := values.argmin()]) < lowest:
+            gained_at = count if lowest - value > 1e-6 * (level - value) else gained_at
+            best, lowest = points[k], value
         search.report(values)
     return best
 
 
-def _next_places(places: np.ndarray, heights: np.ndarray, count: int, space: Space) -> np.ndarray:
-    rows, finite = np.arange(len(places)), np.where(heights < np.inf, heights, -np.inf)
-    heights = np.minimum(heights, finite.max(axis=1, keepdims=True))
-    heights = heights - heights.min(axis=1, keepdims=True)
-    gain = 1e-10 * np.median(heights, axis=1, keepdims=True) + 1e-300
-    gaps, roots = np.diff(places, axis=1), np.sqrt(heights + 1e7 * gain)
-    is_open = gaps > np.maximum(space.table[GRAIN][:, None], 1e-11)
-    # The least curvature of a parabola through both ends that dips below the best
-    widest = np.where(is_open, (roots[:, 1:] + roots[:, :-1]) / gaps, np.inf).argmin(axis=1)
-    halves = places[rows, widest] + 0.5 * gaps[rows, widest]
-    if count % 4 == 0:
-        return halves
-    slopes = np.diff(heights, axis=1) / gaps
-    left, right, span = slopes[:, :-1], slopes[:, 1:], gaps[:, 1:] + gaps[:, :-1]
-    bend = (right - left) / span
-    shift = -0.5 * (left + bend * gaps[:, :-1]) / bend
-    is_dip = (left < 0) & (right > 0) & (np.abs(shift) > np.maximum(0.5 * space.table[GRAIN][:, None], 1e-12))
-    floors = np.where(is_dip, heights[:, 1:-1] - bend * shift**2, np.inf)
-    deepest = floors.argmin(axis=1)
-    return np.where(floors[rows, deepest] < -gain[:, 0], places[rows, deepest + 1] + shift[rows, deepest], halves)
+@entry(MATRIX, MATRIX, MATRIX, INTEGER, VECTOR, FLOAT, MATRIX)
+def take_round(
+    space: np.ndarray,
+    places: np.ndarray,
+    heights: np.ndarray,
+    count: int,
+    values: np.ndarray,
+    level: float,
+    trials: np.ndarray,
+) -> bool:
+    """Files each axis's last trial, on the diagonal, and puts the next there. The last row gets every axis's best.
+
+    True if that is new, and differs from the base on more than one axis.
+    """
+    n, n_gains, is_new = len(places), 0, False
+    for j in range(n):
+        k = count
+        while k and places[j, k - 1] > trials[j, j]:
+            places[j, k], heights[j, k] = places[j, k - 1], heights[j, k - 1]
+            k -= 1
+        places[j, k], heights[j, k] = trials[j, j], values[j]
+        best = 0
+        for i in range(count + 1):
+            best = i if heights[j, i] < heights[j, best] else best
+        if heights[j, best] < level:
+            n_gains, is_new, trials[n, j] = n_gains + 1, is_new or best == k, places[j, best]
+        trials[j, j] = count if count < 2 else _next_place(places, heights, j, count, heights[j, best], space[GRAIN, j])
+    return is_new and n_gains > 1
+
+
+@kernel
+def _next_place(places: np.ndarray, heights: np.ndarray, j: int, count: int, floor: float, grain: float) -> float:
+    """Heights count from the axis's lowest. One that is not finite counts as a few times the typical one."""
+    total, n_finite = 0.0, 0
+    for i in range(count + 1):
+        if heights[j, i] < math.inf:
+            total, n_finite = total + math.sqrt(heights[j, i] - floor), n_finite + 1
+    typical = (total / n_finite) ** 2 if total > 0.0 else 1.0
+    choice, deepest = -1.0, -1e-10 * typical
+    for i in range(1, count if count % 4 else 0):
+        before, after = places[j, i] - places[j, i - 1], places[j, i + 1] - places[j, i]
+        if heights[j, i - 1] > heights[j, i] < heights[j, i + 1]:
+            left, right = (heights[j, i] - heights[j, i - 1]) / before, (heights[j, i + 1] - heights[j, i]) / after
+            bend = (right - left) / (before + after)
+            shift = -0.5 * (left + bend * before) / bend
+            depth = heights[j, i] - floor - bend * shift * shift
+            if depth < deepest and abs(shift) > max(0.5 * grain, 1e-12):
+                choice, deepest = places[j, i] + shift, depth
+    # Else the interval in which the flattest parabola would do to dip below the best
+    easiest, root = math.inf, 0.0
+    for i in range(count + 1 if choice < 0.0 else 0):
+        height = heights[j, i] - floor if heights[j, i] < math.inf else 4.0 * typical
+        earlier, root = root, math.sqrt(height + 1e-3 * typical)
+        gap = places[j, i] - places[j, max(i - 1, 0)]
+        if gap > grain and earlier + root < easiest * gap:
+            choice, easiest = places[j, i] - 0.5 * gap, (earlier + root) / gap
+    return max(choice, 0.0)

@@ -21,6 +21,19 @@ def bits(run: Any) -> int:
 
 
 @kernel
+def roll(dice: int) -> int:
+    """A congruential step, for a short series from one draw. Its high bits serve, as a signed number."""
+    return dice * 6364136223846793005 + 1442695040888963407
+
+
+@kernel
+def pick(dice: int, count: int) -> tuple[int, int]:
+    """The dice after a roll, and a number below `count` from them."""
+    dice = roll(dice)
+    return dice, ((dice >> 32 & 0xFFFFFFFF) * count) >> 32
+
+
+@kernel
 def uniform(run: Any) -> float:
     return bits(run) * 2.0**-53
 
@@ -37,27 +50,22 @@ def other_than(run: Any, count: int, taken: int) -> int:
 
 
 @kernel
-def _in_disc(run: Any) -> tuple[float, float]:
-    while True:
-        word = bits(run)
-        x, y = ((word >> 27) + 0.5) * 2.0**-25 - 1.0, ((word & 0x3FFFFFF) + 0.5) * 2.0**-25 - 1.0
-        if x * x + y * y < 1.0:
-            return x, y
-
-
-@kernel
 def normal_pair(run: Any) -> tuple[float, float]:
     """Marsaglia's polar method."""
-    x, y = _in_disc(run)
-    square = x * x + y * y
+    x = y = square = 1.0
+    while square >= 1.0:
+        word = bits(run)
+        x, y = ((word >> 27) + 0.5) * 2.0**-25 - 1.0, ((word & 0x3FFFFFF) + 0.5) * 2.0**-25 - 1.0
+        square = x * x + y * y
     factor = math.sqrt(-2.0 * math.log(square) / square)
     return x * factor, y * factor
 
 
 @kernel
 def cauchy(run: Any) -> float:
-    x, y = _in_disc(run)
-    return x / y
+    """The tangent of a uniform angle, to three digits."""
+    u = (bits(run) >> 1) * 2.0**-51 + (2.0**-52 - 1.0)
+    return u * (0.5 * math.pi - (0.5 * math.pi - 4.0 / math.pi) * u * u) / (1.0 - u * u)
 
 
 @kernel

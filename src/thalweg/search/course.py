@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from thalweg.engine.status import Status
+from thalweg.engine.status import RunEndedError, Status
 from thalweg.local.settings import Method
 from thalweg.local.terms import Outcome
-from thalweg.search import annealing, cmaes, differential_evolution, genetic, multistart, series, space
+from thalweg.search import annealing, axes, cmaes, differential_evolution, genetic, multistart, series, space
 from thalweg.search.catalogue import Found
-from thalweg.search.driver import Search, SearchOverError
+from thalweg.search.driver import Search
 from thalweg.search.genetic import shape_of_run
 from thalweg.search.restarts import Restarts
 from thalweg.search.settings import (
@@ -32,7 +32,7 @@ _KERNELS = {
     DifferentialEvolution: [differential_evolution.advance],
     GeneticAlgorithm: [genetic.advance],
     SimulatedAnnealing: [annealing.advance],
-    Portfolio: [cmaes.advance, cmaes.write_folded, differential_evolution.advance],
+    Portfolio: [axes.take_round, cmaes.advance, cmaes.write_folded, differential_evolution.advance],
 }
 
 
@@ -56,7 +56,7 @@ def conduct(search: Search, method: GlobalMethod, has_start: bool) -> tuple[Outc
                 _explorer_of(method)(search, method, has_start)
             else:
                 search.evaluate(search.space.centre[None])
-    except SearchOverError as over:
+    except RunEndedError as over:
         ended_by = over.status
     search.limit = search.budget
     status = _conclude(search, method, ended_by)

@@ -53,12 +53,12 @@ class Crew:
 
         return wrap_non_picklable_objects(self.terrain, keep_wrapper=False)
 
-    def map(self, job: Job, items: Any, clock: Clock, grain: int = 1) -> Sequence[Any]:
-        """The job's result for each of some consecutive shares of the items."""
+    def map(self, job: Job, items: Any, clock: Clock, grain: int = 1, guess: float = 0.0) -> Sequence[Any]:
+        """The job's result for each of some consecutive shares of the items. `guess` is at an item's seconds."""
         if self.executor is None:
             return [job(self.terrain, items, clock)]
         began, n_grains = time.monotonic(), -(-len(items) // grain)
-        rounds = 1 + int(self._seconds.get(job, 0) * len(items) / TASK_SECONDS) if clock.deadline == math.inf else 1
+        rounds = 1 + int(self._seconds.get(job, guess) * len(items) / TASK_SECONDS) if clock.deadline == math.inf else 1
         count = min(self.size * min(rounds, 8), n_grains)
         ends = [grain * (n_grains * k // count) for k in range(count + 1)]
         results = self._gather(job, [items[ends[k] : ends[k + 1]] for k in range(count)], clock)

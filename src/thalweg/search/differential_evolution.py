@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.engine.compiling import INTEGERS, MATRIX, VECTOR, entry, kernel, unspecialized
-from thalweg.search.chance import bell, below, bits, cauchy, other_than
+from thalweg.engine.compiling import INTEGERS, MATRIX, VECTOR, entry, inlined, unspecialized
+from thalweg.search.chance import bell, below, bits, cauchy, pick, roll
 from thalweg.search.restarts import Restarts
 from thalweg.search.settings import STRATEGIES, DifferentialEvolution
+from thalweg.search.space import HIGH, LOW
 from thalweg.search.strategy import (
     SHARED,
     Strategy,
@@ -54,6 +55,7 @@ def advance(
         sort_order(order, scores, run.size)
         if own.strategy == SHADE:
             _shrink(run, own, members, scores, order)
+            _draw_rates(run, own, rates)
         run.is_done |= has_gathered(run, space, members, scores)
         if run.is_done:
             return
@@ -64,7 +66,17 @@ def advance(
             return
 
 
-@kernel
+@inlined
+def _draw_rates(run: Any, own: Any, rates: np.ndarray) -> None:
+    for i in range(run.size):
+        remembered, mutation = own.first_size + below(run, MEMORY), 0.0
+        while mutation <= 0.0:
+            mutation = rates[MUTATION, remembered] + 0.1 * cauchy(run)
+        rates[MUTATION, i] = min(mutation, 1.0)
+        rates[CROSSOVER, i] = min(max(rates[CROSSOVER, remembered] + 0.1 * bell(run), 0.0), 1.0)
+
+
+@inlined
 def _propose(
     run: Any,
     own: Any,
@@ -76,30 +88,31 @@ def _propose(
     rates: np.ndarray,
 ) -> None:
     """The mutant is base + F (leader - base) + F (first - second); some of its genes replace member i's."""
-    remembered = own.first_size + below(run, MEMORY)
-    mutation, crossover = rates[MUTATION, remembered], rates[CROSSOVER, remembered]
-    first = second = other_than(run, run.size, i)
-    while second == first:
-        second = other_than(run, run.size + own.n_archived, i)
+    mutation, crossover = rates[MUTATION, i], rates[CROSSOVER, i]
+    dice, first = pick(bits(run), run.size - 1)
+    dice, second = pick(dice, run.size + own.n_archived - 2)
+    first += first >= i
+    second += second >= min(i, first)
+    second += second >= max(i, first)
     base = leader = order[0] if own.strategy == BEST else i
     if own.strategy == SHADE:
-        leader = order[below(run, max(2, int(ELITE * run.size + 0.5)))]
-        centre, mutation = mutation, 0.0
-        while mutation <= 0.0:
-            mutation = min(centre + 0.1 * cauchy(run), 1.0)
-        rates[MUTATION, i] = mutation
-        rates[CROSSOVER, i] = crossover = min(max(crossover + 0.1 * bell(run), 0.0), 1.0)
+        dice, rank = pick(dice, max(2, int(ELITE * run.size + 0.5)))
+        leader = order[rank]
     while own.strategy == RANDOM and (base == i) | (base == first) | (base == second):
         base = leader = below(run, run.size)
-    certain, threshold, dice = below(run, space.shape[1]), int(crossover * 1024.0), 0
+    dice, certain = pick(dice, space.shape[1])
+    threshold, is_outside = int((crossover - 0.5) * 2.0**32), False
     for j in range(space.shape[1]):
-        dice = dice >> 10 if j % 5 else bits(run)
+        dice = roll(dice)
         step = members[leader, j] - members[base, j] + members[first, j] - members[second, j]
         mutant, gene = members[base, j] + mutation * step, members[i, j]
-        trials[i, j] = inside(run, space, j, mutant if (dice & 1023 < threshold) | (j == certain) else gene, gene)
+        trials[i, j] = gene = mutant if (dice >> 32 < threshold) | (j == certain) else gene
+        is_outside |= (gene < space[LOW, j]) | (gene > space[HIGH, j])
+    for j in range(space.shape[1] if is_outside else 0):
+        trials[i, j] = inside(run, space, j, trials[i, j], members[i, j])
 
 
-@kernel
+@inlined
 def _select(
     run: Any, own: Any, trials: np.ndarray, values: np.ndarray, members: np.ndarray, scores: np.ndarray
 ) -> None:
@@ -113,7 +126,7 @@ def _select(
             scores[i] = values[i]
 
 
-@kernel
+@inlined
 def _learn_rates(run: Any, own: Any, values: np.ndarray, scores: np.ndarray, rates: np.ndarray) -> None:
     """Remembers the means of the rates that succeeded, weighted by their gains: Lehmer's mean for F."""
     total = mutations = squares = crossovers = 0.0
@@ -130,7 +143,7 @@ def _learn_rates(run: Any, own: Any, values: np.ndarray, scores: np.ndarray, rat
         own.slot = (own.slot + 1) % MEMORY
 
 
-@kernel
+@inlined
 def _shrink(run: Any, own: Any, members: np.ndarray, scores: np.ndarray, order: np.ndarray) -> None:
     """The worst leave, so that the size falls in a line to its last. It stays even, to suit two workers."""
     planned = own.first_size - (own.first_size - LAST_SIZE) * run.evaluations / run.budget

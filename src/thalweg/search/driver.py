@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from thalweg.engine.status import Status
+from thalweg.engine.status import RunEndedError, Status
 from thalweg.engine.workspace import WORK_BETWEEN_HOOKS
 from thalweg.local.history import Watcher
 from thalweg.local.settings import Method
@@ -20,11 +20,6 @@ from thalweg.search.terrain import Errand, leader_of, standing
 EVALUATIONS_PER_VARIABLE = 10_000
 LEAST_PER_VARIABLE = 300  # evaluations before agreement is believed
 STRIDE = 0.15  # of the region's width; the scale of a descent's first steps
-
-
-class SearchOverError(Exception):
-    def __init__(self, status: Status) -> None:
-        self.status = status
 
 
 class Search:
@@ -74,12 +69,12 @@ class Search:
 
     def evaluate(self, points: np.ndarray) -> np.ndarray:
         self._go_on()
-        measured = self._measure(points[: self.remaining])
+        goal, measured = self.nfev + len(points), self._measure(points[: self.remaining])
         self.heed_record()
-        if len(measured) < len(points) or math.isnan(measured[:, 0].max()):
+        if self.nfev < goal:
             self._go_on()
-            raise SearchOverError(Status.MAX_TIME)
-        values, violations = measured.T
+            raise RunEndedError(Status.MAX_TIME)
+        values, violations = measured[:, 0], measured[:, 1]
         if self.catalogue.typical == math.inf and (finite := np.sort(values[values < math.inf])).size > 1:
             self.catalogue.typical = finite[max(len(finite) // 4, 1)]
             self.penalty = 2 * float(finite[3 * len(finite) // 4] - finite[0]) or abs(finite[0]) or 1.0
@@ -174,15 +169,15 @@ class Search:
             census = [float(finite.min()), float(finite.mean())] if finite.size else [math.inf, math.inf]
             census += [] if fitness is None else [float(fitness.max()), float(fitness.mean())]
             if status := self.watcher.see(self.best.point, self.best.value, self.n_reports - 1, self.nfev, *census):
-                raise SearchOverError(status)
+                raise RunEndedError(status)
         if self.n_reports > self.max_iter:
-            raise SearchOverError(Status.MAX_ITER)
+            raise RunEndedError(Status.MAX_ITER)
 
     def heed_record(self) -> None:
         if self.best.status in (Status.DIVERGED, Status.WRONG_GRADIENT):
-            raise SearchOverError(self.best.status)
+            raise RunEndedError(self.best.status)
         if self.record <= self.limits.target:
-            raise SearchOverError(Status.TARGET if self.record > -math.inf else Status.DIVERGED)
+            raise RunEndedError(Status.TARGET if self.record > -math.inf else Status.DIVERGED)
 
     def recall_earlier_best(self) -> None:
         """A checkpoint made under other budgets leads this search elsewhere, but its best point must not be lost."""
@@ -191,17 +186,21 @@ class Search:
 
     def _go_on(self) -> None:
         if status := Status.MAX_EVALS if self.remaining <= 0 else self.clock.check() if self.nfev else None:
-            raise SearchOverError(status)
+            raise RunEndedError(status)
 
     def _measure(self, points: np.ndarray) -> np.ndarray:
         measured = self.labour.measure(points, self.nfev)
-        is_done = measured[:, 0] == measured[:, 0]
-        points, done = (points, measured) if is_done.all() else (points[is_done], measured[is_done])
+        done, k = measured, int(measured[:, 0].argmin())
+        if math.isnan(measured[k, 0]) or self.terrain.is_constrained:
+            is_done = ~np.isnan(measured[:, 0])
+            points, done = points[is_done], measured[is_done]
+            if not len(done):
+                return measured
+            k = leader_of(done)
         self.nfev += len(done)
-        if len(done):
-            k = leader_of(done) if self.terrain.is_constrained else int(done[:, 0].argmin())
+        value, violation = done[k].tolist()
+        if self.is_flat or (violation, value) < (self.best.violation, self.best.value):
             self.is_flat = self.is_flat and bool((done == done[k]).all())
-            value, violation = done[k].tolist()
             self._offer(Outcome(points[k].copy(), value, Status.STALLED, 0, 0, 0, violation=violation))
         return measured
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.engine.compiling import INTEGERS, MATRIX, VECTOR, entry, kernel, unspecialized
+from thalweg.engine.compiling import INTEGERS, MATRIX, VECTOR, entry, inlined, kernel, unspecialized
 from thalweg.search.chance import bell, below, bits, cauchy, normal_pair, other_than, uniform
 from thalweg.search.restarts import Restarts
 from thalweg.search.settings import GeneticAlgorithm
@@ -133,7 +133,7 @@ def _breed(
                 _mutate(run, own, space, trials, i)
 
 
-@kernel
+@inlined
 def _blend(
     run: Any, space: np.ndarray, trials: np.ndarray, i: int, members: np.ndarray, mate: int, is_mate_fitter: bool
 ) -> None:
@@ -147,7 +147,7 @@ def _blend(
         trials[i, j] = inside(run, space, j, gene + own_share * (members[mate, j] - gene), gene)
 
 
-@kernel
+@inlined
 def _mutate(run: Any, own: Any, space: np.ndarray, trials: np.ndarray, i: int) -> None:
     j = below(run, space.shape[1])
     gene = trials[i, j]

@@ -37,6 +37,8 @@ class Labour:
 
     def measure(self, points: np.ndarray, moment: int) -> np.ndarray:
         """Rows of value and violation. NaN stands for a point that there was no time for."""
+        if self.is_plain and self.clock.max_time is None:
+            return self.terrain.measure(points, self.clock)
         digest = digest_of(points, moment) if self.checkpoint else b""
         if (recalled := self._recall(digest)) is not None:
             return recalled.reshape(-1, 2)
@@ -63,7 +65,7 @@ class Labour:
         missing = [errand for errand, result in zip(errands, recalled, strict=True) if result is None]
         if missing and self.crew.executor is not None:
             self.terrain.prepare(missing[0].method)
-            fresh = (outcome for share in self.crew.map(_descend, missing, self.clock) for outcome in share)
+            fresh = (outcome for share in self.crew.map(_descend, missing, self.clock, guess=1.0) for outcome in share)
         else:
             fresh = (self.descend_at_home(errand, moment) for errand in missing)
         return [

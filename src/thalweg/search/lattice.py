@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from thalweg.engine.clock import Clock
-from thalweg.engine.status import Status
+from thalweg.engine.status import RunEndedError, Status
 from thalweg.local.terms import Outcome
 from thalweg.search.terrain import Errand, Terrain, leader_of, standing
 
@@ -17,11 +17,6 @@ RUNAWAY = 2.0**53
 
 def descend(terrain: Terrain, errand: Errand) -> Outcome:
     return terrain.descend(errand) if errand.integers is None else _Walk(terrain, errand).run()
-
-
-class _EndedError(Exception):
-    def __init__(self, status: Status) -> None:
-        self.status = status
 
 
 class _Walk:
@@ -44,7 +39,7 @@ class _Walk:
                 self.is_checked = False
                 self._relax(self.here.point)
             status = self.here.status if self.responds or self.is_mixed else Status.DEAD_START
-        except _EndedError as ended:
+        except RunEndedError as ended:
             status = self.here.status if self.is_checked and ended.status is Status.MAX_EVALS else ended.status
         if self.here.value == math.inf or (self.here.violation and status is Status.CONVERGED):
             status = Status.NON_FINITE if self.here.value == math.inf else Status.INFEASIBLE
@@ -96,7 +91,7 @@ class _Walk:
         value, violation = measured[k].tolist()
         is_better = self._adopt(Outcome(points[k], value, Status.CONVERGED, 0, 0, 0, violation=violation))
         if len(measured) < len(points):
-            raise _EndedError(self.clock.check() or Status.MAX_EVALS)
+            raise RunEndedError(self.clock.check() or Status.MAX_EVALS)
         return is_better
 
     def _relax(self, point: np.ndarray, is_sketch: bool = False) -> bool:
@@ -117,13 +112,13 @@ class _Walk:
         if is_better or not is_sketch:
             self.here.status = Status.CONVERGED if outcome.status is Status.DEAD_START else outcome.status
         if outcome.status in (Status.MAX_EVALS, Status.MAX_TIME):
-            raise _EndedError(outcome.status)
+            raise RunEndedError(outcome.status)
         return is_better
 
     def _remaining(self) -> int:
         remaining = (self.limits.max_evals or 2**62) - self.nfev
         if status := Status.MAX_EVALS if remaining <= 0 else self.clock.check() if self.nfev else None:
-            raise _EndedError(status)
+            raise RunEndedError(status)
         return remaining
 
     def _adopt(self, outcome: Outcome) -> bool:
@@ -132,11 +127,11 @@ class _Walk:
         self.nit += self.here.value < math.inf
         self.here, self.is_checked, watcher = outcome, False, self.errand.watcher
         if watcher is not None and (status := watcher.see(outcome.point, outcome.value, self.nit, self.nfev)):
-            raise _EndedError(status)
+            raise RunEndedError(status)
         if outcome.value == -math.inf or np.abs(outcome.point[self.axes]).max(initial=0) > RUNAWAY:
-            raise _EndedError(Status.DIVERGED)
+            raise RunEndedError(Status.DIVERGED)
         if outcome.value <= self.limits.target and not outcome.violation:
-            raise _EndedError(Status.TARGET)
+            raise RunEndedError(Status.TARGET)
         if self.limits.max_iter is not None and self.nit >= self.limits.max_iter:
-            raise _EndedError(Status.MAX_ITER)
+            raise RunEndedError(Status.MAX_ITER)
         return True

@@ -18,7 +18,7 @@ def explore(search: Search, method: MultiStart, has_start: bool) -> None:
     wanted, cost, number = method.starts or math.inf, descent_cost(search) / 4, 0
     while search.n_runs < wanted and (method.starts or not _has_seen_all(search)):
         count = min(max(search.n_runs // 2, FIRST_ROUND), LARGEST_ROUND, wanted - search.n_runs)
-        count = int(max(min(count, search.remaining / (4 * cost)), 1))
+        count = int(min(count, max(search.remaining / (2.5 * cost) // 2 * 2, 1)))
         starts = starts_in(search, search.space.reaching(number, search.best.point), count, count // 2)
         if has_start and not number:
             starts[-1] = search.space.centre

@@ -87,7 +87,7 @@ class SimulatedAnnealing(GlobalMethod):
 
     schedule: str = "geometric"
     temperature: float | None = None
-    proposals: int = 4
+    proposals: int = 8
     name = "annealing"
 
     def __post_init__(self) -> None:

@@ -48,7 +48,7 @@ class Space:
 
     def blank(self, count: int) -> np.ndarray:
         """Points whose fixed variables are in place."""
-        return np.tile(self.centre, (count, 1))
+        return self.centre[None].repeat(count, axis=0)
 
     def points(self, units: np.ndarray) -> np.ndarray:
         points = self.blank(len(units))
@@ -60,7 +60,7 @@ class Space:
 
     def spread(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """A Latin hypercube: each variable has one point in each of `count` slices."""
-        slices = rng.permuted(np.tile(np.arange(count)[:, None], self.size), axis=0)
+        slices = rng.permuted(np.arange(count)[:, None].repeat(self.size, axis=1), axis=0)
         return (slices + rng.random(slices.shape)) / count
 
 
@@ -85,12 +85,13 @@ def _radius_around(centre: np.ndarray) -> np.ndarray:
 def decode(space: np.ndarray, units: np.ndarray, points: np.ndarray, count: int) -> None:
     for j in range(space.shape[1]):
         origin, width, lower, upper = space[ORIGIN, j], space[WIDTH, j], space[LOWER, j], space[UPPER, j]
-        place, is_whole = np.uint64(space[PLACE, j]), space[GRAIN, j] > 0.0
+        place = np.uint64(space[PLACE, j])
         for i in range(count):
             x = origin + units[i, j] * width
-            x = np.rint(x) + 0.0 if is_whole else x
             x = x if x > lower else lower
             points[i, place] = x if x < upper else upper
+        for i in range(count if space[GRAIN, j] > 0.0 else 0):
+            points[i, place] = np.rint(points[i, place]) + 0.0
 
 
 @entry(MATRIX, MATRIX, MATRIX, INTEGER)

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 from thalweg.engine.batch import evaluate_rows
-from thalweg.engine.compiling import MATRIX, VECTOR, Entry, kernel
+from thalweg.engine.compiling import MATRIX, VECTOR, Entry, inlined, kernel
 from thalweg.engine.state import state_of
 from thalweg.errors import InputError
 from thalweg.search.chance import uniform
@@ -104,7 +104,7 @@ class Strategy:
         return self.scores[: self["size"]], None
 
 
-@kernel
+@inlined
 def take_note(run: Any, trials: np.ndarray, values: np.ndarray) -> None:
     """Counts a generation and keeps its best. NaN becomes infinity."""
     leader = -1 if run.generation else 0
@@ -120,7 +120,7 @@ def take_note(run: Any, trials: np.ndarray, values: np.ndarray) -> None:
         copy_row(trials, len(trials) - 1, trials, leader)
 
 
-@kernel
+@inlined
 def is_evaluated(
     engine: np.ndarray, run: Any, space: np.ndarray, trials: np.ndarray, points: np.ndarray, values: np.ndarray
 ) -> bool:
@@ -133,7 +133,7 @@ def is_evaluated(
     return True
 
 
-@kernel
+@inlined
 def copy_row(target: np.ndarray, row: int, source: np.ndarray, source_row: int) -> None:
     for j in range(target.shape[1]):
         target[row, j] = source[source_row, j]
@@ -154,7 +154,7 @@ def sort_order(order: np.ndarray, keys: np.ndarray, count: int) -> None:
         gap = max(gap // 3, 1) if gap > 1 else 0
 
 
-@kernel
+@inlined
 def inside(run: Any, space: np.ndarray, j: int, trial: float, parent: float) -> float:
     """A trial beyond a limit lands between that and its parent."""
     if space[LOW, j] <= trial <= space[HIGH, j]:
@@ -171,7 +171,7 @@ def is_exhausted(run: Any, span: float) -> bool:
     )
 
 
-@kernel
+@inlined
 def has_gathered(run: Any, space: np.ndarray, members: np.ndarray, scores: np.ndarray) -> bool:
     worst = -math.inf
     for i in range(run.size):

@@ -57,9 +57,12 @@ class Terrain:
     def measure(self, points: np.ndarray, clock: Clock) -> np.ndarray:
         """A row for each point: its value and its violation. Both are infinite where the objective is not finite."""
         values = self.values(points, clock)
-        measured = np.empty((len(values), 2))
-        measured[:, 0], measured[:, 1] = values, self.violations(points[: len(values)])
-        measured[~(values < np.inf)] = np.inf
+        measured = np.zeros((len(values), 2))
+        measured[:, 0] = values
+        if self.is_constrained:
+            measured[:, 1] = self.violations(points[: len(values)])
+        if not values[values.argmax()] < np.inf:
+            measured[~(values < np.inf)] = np.inf
         return measured
 
 
