@@ -221,3 +221,11 @@ def test_least_squares_by_a_global_method():
         lambda x: [np.sin(3 * x[0] - 6), x[0] / 2 - 1], [-4.0], bounds=(-5, 5), method="de", rng=0
     )
     assert result.x == pytest.approx([2])
+
+
+@every_method
+def test_a_minimum_that_rounding_blurs_is_confirmed(method):
+    def griewank(x):
+        return 1 + x @ x / 4000 - np.cos(x[0]) * np.cos(x[1] / 2**0.5)
+
+    assert all(tw.minimize(griewank, bounds=[(-500, 600)] * 2, method=method, rng=seed).success for seed in range(3))

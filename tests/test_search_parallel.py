@@ -212,3 +212,21 @@ def test_a_checkpoint_in_use_is_refused(tmp_path):
     options = SHORT | {"checkpoint": tmp_path / "run"}
     with pytest.raises(tw.InputError, match="another run is using it"):
         tw.minimize(bowl, callback=lambda _: tw.minimize(bowl, **options), **options)
+
+
+def test_a_changed_constraint_is_refused_but_a_file_with_nothing_in_it_is_reused(tmp_path):
+    options = {"x0": np.zeros(3), "checkpoint": tmp_path / "run"}
+    assert tw.minimize(lambda x: np.nan, bounds=BOX, method="de", max_evals=100, **options).status == "non_finite"
+    assert tw.minimize(bowl, constraints={"type": "ineq", "fun": lambda x: 1 - x[0]}, **options).success
+    with pytest.raises(tw.InputError, match="constraints"):
+        tw.minimize(bowl, constraints={"type": "ineq", "fun": lambda x: 2 - x[0]}, **options)
+
+
+@pytest.mark.parametrize("options", [{"method": "nelder-mead"}, {"constraints": {"type": "eq", "fun": np.sum}}])
+def test_a_local_run_resumes_where_it_was(options, tmp_path):
+    expected = tw.minimize(bowl, np.ones(3), **options)
+    with pytest.raises(KeyboardInterrupt):
+        tw.minimize(interrupted(bowl, expected.nfev - 30), np.ones(3), checkpoint=tmp_path / "run", **options)
+    f = Watched(bowl)
+    assert summary(tw.minimize(f, np.ones(3), checkpoint=tmp_path / "run", **options)) == summary(expected)
+    assert len(f.values) < 45

@@ -20,37 +20,34 @@ from thalweg.search.space import Space, middle_of
 from thalweg.search.terrain import Errand, Terrain
 
 MAX_STEPS = 200
+REACH = 100  # on an open side, in widths of the first region
 
 
 class SquaresTerrain(Terrain):
     """Its descents are Levenberg-Marquardt's. They go unprobed, since the fit checks its answer anyway."""
 
-    def __init__(self, problem: Problem, widths: np.ndarray) -> None:
-        self.problem, self.evaluator, self.widths = problem, problem.evaluator, widths
+    def __init__(self, problem: Problem, space: Space) -> None:
+        self.problem, self.evaluator = problem, problem.evaluator
         self.work = np.inf if isinstance(problem, BlackBoxProblem) else self.evaluator.work
+        # Further out a periodic model has endless aliases, of which rounding makes some a little lower.
+        self.box = (space.centre + REACH * space.widths * [[-1], [1]]).clip(*problem.box)
         problem.watch()
 
-    def release(self) -> None:
-        """Lifts what an earlier descent has set."""
-        self.evaluator.resume()
-        if isinstance(self.problem, BlackBoxProblem):
-            self.problem.evaluator.largest[:] = np.inf
-
     def values(self, points: np.ndarray, clock: Clock) -> np.ndarray:
-        self.release()
-        return score(self.evaluator, points.copy(), self.problem.box, project=False)
+        self.evaluator.resume()
+        values, is_near = np.full(len(points), np.inf), (points == points.clip(*self.box)).all(axis=1)
+        values[is_near] = score(self.evaluator, points[is_near], self.box, project=False)
+        return values
 
     def descend(self, errand: Errand) -> Outcome:
         evaluator, state = self.evaluator, self.evaluator.state
-        self.release()
+        evaluator.resume()
         if errand.method is not None and not isinstance(errand.method, LevenbergMarquardt):
             return descend_by(errand.method, self.problem, errand.start, errand.limits, None)
-        if isinstance(self.problem, BlackBoxProblem):
-            self.problem.stay_near(np.array([errand.start, self.widths]))
         # A black box pays for each column of its Jacobian.
         price, before = 1 if self.work < np.inf else 1 + evaluator.size, int(state["evaluations"])
         steps = min(MAX_STEPS, max((errand.limits.max_evals or 0) // price - 1, 0))
-        run = descend(evaluator, errand.start, self.problem.box, steps, 1e-13)
+        run = descend(evaluator, errand.start.clip(*self.box), self.box, steps, 1e-13)
         status = Status.CONVERGED if run.status is Status.STALLED else run.status
         return Outcome(run.point, run.rss, status, 0, max(price * (int(state["evaluations"]) - before), 1), 0)
 
@@ -73,10 +70,9 @@ def search_by(
 ) -> tuple[Outcome, Evidence]:
     integers, is_missing = np.zeros(len(start), bool), np.isnan(start)
     space = Space(problem.box, integers, np.where(is_missing, middle_of(problem.box, integers), start))
-    terrain = SquaresTerrain(problem, space.widths)
-    labour = Labour(Crew(terrain), problem.clock)
+    labour = Labour(Crew(SquaresTerrain(problem, space)), problem.clock)
     try:
         return conduct(Search(labour, space, Limits(max_iter=max_iter), rng, watcher), method, not is_missing.all())
     finally:
         problem.clock.news = "descending"
-        terrain.release()
+        problem.evaluator.resume()

@@ -122,6 +122,9 @@ def _difference(state: Any, run: np.ndarray, j: int, value: float) -> float:
             break
         run[SPACING, j] = 30.0 * abs(taken)
         taken, change = change_along(state, run, j, run[SPACING, j], value)
+        if change > 1e7 * noise_in(state, value) > 0.0:  # a wall beyond a flat stretch is no slope here
+            change = 0.0
+            break
     if change == 0.0 and state.iterations == 0:
         run[SPACING, j] = 0.0
     return change / taken if change < math.inf else 0.0

@@ -83,10 +83,10 @@ class AskTell:
 
     def tell(self, values: Any) -> None:
         """The value of each point that was asked for, in their order. NaN marks one that failed."""
-        points, given = self._pending(), np.asarray(values)
+        points, given = self._pending(), np.asanyarray(values)
         if given.dtype.kind not in "biuf" or given.size != len(points):
             raise InputError(f"tell needs {len(points):,} real numbers, one for each point of ask, not {values!r:.80}.")
-        given = np.where(given < math.inf, given, math.inf).astype(float).ravel()
+        given = np.fmin(np.ma.filled(given.astype(float), math.inf), math.inf).ravel()
         if given.min() < self.fun:
             self._best, self.fun = points[given.argmin()].copy(), float(given.min())
         if len(points) == self._run["count"]:

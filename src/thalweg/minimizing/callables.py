@@ -32,7 +32,7 @@ def plain_objective(
 ) -> Objective:
     """`grad=True` says that the function returns its gradient too. The Hessian is written into `store`.
 
-    `ahead` gives the values of many points at once, and gets those of finite differences.
+    `ahead` gives the values in its place, and gets the points of finite differences all at once.
     """
     size = int(np.prod(shape)) if len(shape) != 1 else shape[0]
     evaluator = HookedObjective(size)
@@ -72,9 +72,10 @@ def _looking_ahead(
             known.clear()
             known.update(zip(map(np.ndarray.tobytes, announced), ahead(np.array(announced)), strict=True))
             announced.clear()
-        if request == _HESSIAN or (value := known.pop(point.tobytes(), None)) is None:
+        if request == _HESSIAN:
             return hook(request)
-        workspace[_VALUE_WORD] = value
+        value = known.pop(point.tobytes(), None)
+        workspace[_VALUE_WORD] = ahead(point.flatten()[None])[0] if value is None else value
         return None
 
     return served

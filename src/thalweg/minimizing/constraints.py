@@ -11,7 +11,8 @@ from thalweg.minimizing.callables import as_array
 from thalweg.search.space import Space
 
 FORMS = 'a dict such as {"type": "ineq", "fun": g}, or SciPy\'s LinearConstraint or NonlinearConstraint'
-LAST_DIGITS = 1e-12  # a point is feasible if a relative change of this size could make it so
+FAR_INSIDE = 1e100  # stands for infinity, in a row that is met
+LAST_DIGITS = 1e-13  # a point is feasible if a relative change of this size could make it so
 
 
 class _Given(NamedTuple):
@@ -94,7 +95,15 @@ class Constraints:
             as_array(one.function(self._shaped(point), *one.args), (count,), "A constraint")
             for one, count in zip(self.given, self.counts, strict=True)
         ]
-        return self.signs * (np.concatenate(parts)[self.sources] - self.limits)
+        if any(part.dtype.kind == "b" for part in parts):
+            raise InputError("A constraint returned True or False. Return a number: x[0] - 1 for x[0] >= 1.")
+        return np.maximum(self.signs * (np.concatenate(parts)[self.sources] - self.limits), -FAR_INSIDE)
+
+    def fingerprint(self) -> list[str]:
+        """Tells these constraints from others."""
+        space = self.space
+        points = space.points(space.spread(2, np.random.default_rng(1)))
+        return [f"{row:.9g}" for row in np.concatenate([self.is_equality, *map(self, points)])]
 
     def excess(self, rows: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(rows), np.inf, np.where(self.is_equality, np.abs(rows), np.maximum(rows, 0)))
@@ -108,8 +117,10 @@ class Constraints:
 
     def _blur(self, point: np.ndarray, rows: np.ndarray) -> np.ndarray:
         space = self.space
-        step = (LAST_DIGITS * np.abs(point) + 1e-15 * space.widths) * ~space.integers
-        blur = 1e-14 * (np.abs(self.limits) + self.spreads * space.integers.any())
+        # A variable at zero has no digits, so it borrows the last of the others'.
+        least = 1e-15 * np.minimum(space.widths, max(np.abs(point).max(), 1.0))
+        step = (LAST_DIGITS * np.abs(point) + least) * ~space.integers
+        blur = 1e-14 * (np.abs(self.limits) + np.minimum(self.spreads, 1.0) * space.integers.any())
         for turn in (0.0, 2.0, 4.5):
             nudged = (point + step * np.cos(1 + turn * (1 + np.arange(len(point))))).clip(*space.box)
             blur = np.fmax(blur, np.abs(self(nudged) - rows))

@@ -85,6 +85,8 @@ class MinimizeResult:
                 f"{self.violation:.3g}. Check that they can hold together within the bounds, or "
                 + ("raise max_evals." if self._evidence else 'use method="global".')
             )
+        if self.status is Status.NON_FINITE and self.violation == np.inf:
+            return "A constraint is NaN or infinite wherever it was evaluated. Start where it is finite."
         words = self._evidence and explain_search(outcome, self._evidence, method)
         return words or explain(*self._run, lambda index: element(index, np.shape(self.x)))
 

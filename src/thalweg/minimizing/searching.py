@@ -83,7 +83,7 @@ class Expedition:
             "bounds": space.box.tolist(),
             "start": space.centre.tolist() if self.has_start else None,
             "integers": np.flatnonzero(space.integers).tolist(),
-            "constraints": constraints and [constraints.limits.tolist(), constraints.is_equality.tolist()],
+            "constraints": constraints and constraints.fingerprint(),
             "method": _described(self.method),
             "tol": self.limits.tolerance,
             "seed": self.seed,

@@ -8,6 +8,7 @@ import numpy as np
 from thalweg.engine.compiling import kernel
 
 _GOLDEN, _FIRST, _SECOND = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+_MULTIPLIER = np.uint64(6364136223846793005)  # unsigned, since signed overflow is undefined in compiled code
 _SHIFTS = tuple(map(np.uint64, (30, 27, 31, 11)))
 
 
@@ -23,7 +24,7 @@ def bits(run: Any) -> int:
 @kernel
 def roll(dice: int) -> int:
     """A congruential step, for a short series from one draw. Its high bits serve, as a signed number."""
-    return dice * 6364136223846793005 + 1442695040888963407
+    return np.int64(np.uint64(dice) * _MULTIPLIER + _GOLDEN)  # type: ignore[return-value]
 
 
 @kernel

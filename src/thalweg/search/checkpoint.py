@@ -48,7 +48,7 @@ class Checkpoint:
     def claim(self, problem: Mapping[str, Any]) -> None:
         """Makes a new file this problem's, and refuses another's."""
         saved = self.notes.get("problem")
-        if saved is None:
+        if saved is None or "witness" not in self.notes:  # nothing has been kept yet
             self.note("problem", problem)
         elif differences := [name for name, value in problem.items() if saved.get(name) != value]:
             raise self.refusal(" and its ".join(differences))
@@ -70,6 +70,9 @@ class Checkpoint:
             return None if row is None else np.frombuffer(row[0], "<f8").astype(float)
 
     def keep(self, digest: bytes, result: np.ndarray) -> None:
+        """Only once there is a witness, by which a later run can tell whether the results are its own."""
+        if "witness" not in self.notes:
+            return
         with self._guard():
             self.database.execute("REPLACE INTO units VALUES (?, ?)", (digest, result.astype("<f8").tobytes()))
         if time.monotonic() >= self._next_commit:

@@ -87,7 +87,7 @@ def _explorer_of(method: GlobalMethod) -> Callable[[Search, Any, bool], None]:
 def _reserve(search: Search) -> int:
     """For the polish and its probe."""
     n = search.space.size
-    needed = series.descent_cost(search) + 4 * n * min(n, 30)
+    needed = series.descent_cost(search) + 4 * n * min(n, 30) + 800
     return min(needed * (2 if search.space.integers.any() else 1), search.budget // 3)
 
 
@@ -107,6 +107,8 @@ def _conclude(search: Search, method: GlobalMethod, ended_by: Status | None) -> 
         return Status.INFEASIBLE
     if search.record <= search.limits.target and search.record > -math.inf:
         return Status.TARGET
+    if status in (Status.MAX_EVALS, Status.STALLED) and search.space.is_left_behind(search.best.point):
+        return Status.DIVERGED
     assert status is not None
     return Status.MAX_TIME if ended_by is Status.MAX_TIME else status
 

@@ -1,5 +1,6 @@
 """Shares a search's work among threads, processes or a user's executor. The objective goes to each worker once."""
 
+import atexit
 import math
 import os
 import time
@@ -55,7 +56,7 @@ class Crew:
 
     def map(self, job: Job, items: Any, clock: Clock, grain: int = 1, guess: float = 0.0) -> Sequence[Any]:
         """The job's result for each of some consecutive shares of the items. `guess` is at an item's seconds."""
-        if self.executor is None:
+        if self.executor is None or len(items) == 1:
             return [job(self.terrain, items, clock)]
         began, n_grains = time.monotonic(), -(-len(items) // grain)
         rounds = 1 + int(self._seconds.get(job, guess) * len(items) / TASK_SECONDS) if clock.deadline == math.inf else 1
@@ -103,6 +104,13 @@ def hire(terrain: Terrain, workers: int | None, executor: Any) -> Iterator[Crew]
     else:
         with _processes(workers) as pool:
             yield Crew(terrain, pool, workers)
+
+
+@atexit.register
+def _dismiss() -> None:
+    for owner, size in list(_pools):
+        if owner == os.getpid():
+            _pools.pop((owner, size)).shutdown()
 
 
 @contextmanager

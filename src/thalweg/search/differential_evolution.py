@@ -9,7 +9,6 @@ from thalweg.engine.compiling import INTEGERS, MATRIX, VECTOR, entry, inlined, u
 from thalweg.search.chance import bell, below, bits, cauchy, pick, roll
 from thalweg.search.restarts import Restarts
 from thalweg.search.settings import STRATEGIES, DifferentialEvolution
-from thalweg.search.space import HIGH, LOW
 from thalweg.search.strategy import (
     SHARED,
     Strategy,
@@ -69,7 +68,7 @@ def advance(
 @inlined
 def _draw_rates(run: Any, own: Any, rates: np.ndarray) -> None:
     for i in range(run.size):
-        remembered, mutation = own.first_size + below(run, MEMORY), 0.0
+        remembered, mutation = own.first_size + (i + run.generation) % MEMORY, 0.0
         while mutation <= 0.0:
             mutation = rates[MUTATION, remembered] + 0.1 * cauchy(run)
         rates[MUTATION, i] = min(mutation, 1.0)
@@ -107,7 +106,7 @@ def _propose(
         step = members[leader, j] - members[base, j] + members[first, j] - members[second, j]
         mutant, gene = members[base, j] + mutation * step, members[i, j]
         trials[i, j] = gene = mutant if (dice >> 32 < threshold) | (j == certain) else gene
-        is_outside |= (gene < space[LOW, j]) | (gene > space[HIGH, j])
+        is_outside |= abs(gene - 0.5) >= 0.5  # of the cube, which the limits enclose
     for j in range(space.shape[1] if is_outside else 0):
         trials[i, j] = inside(run, space, j, trials[i, j], members[i, j])
 

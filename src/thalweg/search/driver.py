@@ -15,7 +15,7 @@ from thalweg.search.catalogue import Catalogue, Found
 from thalweg.search.labour import Labour
 from thalweg.search.space import REACHES, Space
 from thalweg.search.strategy import Strategy
-from thalweg.search.terrain import Errand, leader_of, standing
+from thalweg.search.terrain import Errand, check_budgets, leader_of, standing
 
 EVALUATIONS_PER_VARIABLE = 10_000
 LEAST_PER_VARIABLE = 300  # evaluations before agreement is believed
@@ -185,8 +185,7 @@ class Search:
             self._offer(Outcome(np.array(note["x"]), note["fun"], Status.STALLED, 0, 0, 0, violation=note["violation"]))
 
     def _go_on(self) -> None:
-        if status := Status.MAX_EVALS if self.remaining <= 0 else self.clock.check() if self.nfev else None:
-            raise RunEndedError(status)
+        check_budgets(self.nfev, self.limit, self.clock)
 
     def _measure(self, points: np.ndarray) -> np.ndarray:
         measured = self.labour.measure(points, self.nfev)

@@ -9,7 +9,7 @@ import numpy as np
 from thalweg.engine.clock import Clock
 from thalweg.engine.status import RunEndedError, Status
 from thalweg.local.terms import Outcome
-from thalweg.search.terrain import Errand, Terrain, leader_of, standing
+from thalweg.search.terrain import Errand, Terrain, check_budgets, leader_of, standing
 
 MOST_PAIRED = 30  # whole variables, up to which moves of two at once are tried too
 RUNAWAY = 2.0**53
@@ -28,10 +28,9 @@ class _Walk:
         self.clock = errand.clock or Clock(None, False)
         self.here = Outcome(errand.start, math.inf, Status.CONVERGED, 0, 0, 0)
         self.nfev = self.ngev = self.nit = 0
-        self.responds = False
+        self.responds = self.is_checked = False
 
     def run(self) -> Outcome:
-        self.is_checked = False
         try:
             self._try(self.errand.start[None])
             self._relax(self.here.point)
@@ -116,10 +115,9 @@ class _Walk:
         return is_better
 
     def _remaining(self) -> int:
-        remaining = (self.limits.max_evals or 2**62) - self.nfev
-        if status := Status.MAX_EVALS if remaining <= 0 else self.clock.check() if self.nfev else None:
-            raise RunEndedError(status)
-        return remaining
+        budget = self.limits.max_evals or 2**62
+        check_budgets(self.nfev, budget, self.clock)
+        return budget - self.nfev
 
     def _adopt(self, outcome: Outcome) -> bool:
         if not standing(outcome) < standing(self.here):

@@ -46,6 +46,9 @@ class Space:
         radius = np.maximum(self.radius * REACHES[restart % len(REACHES)], np.abs(best - self.centre) * (restart % 2))
         return Space(self.box, self.integers, best, radius)
 
+    def is_left_behind(self, point: np.ndarray) -> bool:
+        return bool((np.abs(self.units(point)) > 0.01 * FAR).any())
+
     def blank(self, count: int) -> np.ndarray:
         """Points whose fixed variables are in place."""
         return self.centre[None].repeat(count, axis=0)

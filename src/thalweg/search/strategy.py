@@ -173,6 +173,8 @@ def is_exhausted(run: Any, span: float) -> bool:
 
 @inlined
 def has_gathered(run: Any, space: np.ndarray, members: np.ndarray, scores: np.ndarray) -> bool:
+    if run.generation % 4:
+        return False
     worst = -math.inf
     for i in range(run.size):
         worst = max(worst, scores[i])

@@ -7,6 +7,7 @@ import numpy as np
 
 from thalweg.engine.clock import Clock
 from thalweg.engine.objective import CompiledObjective
+from thalweg.engine.status import RunEndedError, Status
 from thalweg.local.history import Watcher
 from thalweg.local.settings import Method
 from thalweg.local.terms import Limits, Outcome
@@ -64,6 +65,12 @@ class Terrain:
         if not values[values.argmax()] < np.inf:
             measured[~(values < np.inf)] = np.inf
         return measured
+
+
+def check_budgets(spent: int, allowed: int, clock: Clock) -> None:
+    """The first evaluation is made whatever the time, so that there is a result."""
+    if status := Status.MAX_EVALS if spent >= allowed else clock.check() if spent else None:
+        raise RunEndedError(status)
 
 
 def standing(outcome: Outcome) -> tuple[float, float]:

@@ -1,0 +1,140 @@
+"""Constrained problems with published minima (Hock and Schittkowski's, and engineering designs), and awkward starts."""
+
+import numpy as np
+import pytest
+from scipy.optimize import NonlinearConstraint
+
+import thalweg as tw
+
+INF = np.inf
+
+
+def at_least_zero(function):
+    return NonlinearConstraint(function, 0, INF)
+
+
+def zero(function):
+    return NonlinearConstraint(function, 0, 0)
+
+
+def spring(x):
+    d, coil, turns = x
+    shear = (4 * coil**2 - d * coil) / (12566 * (coil * d**3 - d**4)) + 1 / (5108 * d**2)
+    return [coil**3 * turns / (71785 * d**4) - 1, 1 - shear, 140.45 * d / (coil**2 * turns) - 1, 1 - (d + coil) / 1.5]
+
+
+def exchanger(x):
+    return [
+        1 - 0.0025 * (x[3] + x[5]),
+        1 - 0.0025 * (x[4] + x[6] - x[3]),
+        1 - 0.01 * (x[7] - x[4]),
+        x[0] * x[5] - 833.33252 * x[3] - 100 * x[0] + 83333.333,
+        x[1] * x[6] - 1250 * x[4] - x[1] * x[3] + 1250 * x[3],
+        x[2] * x[7] - 1250000 - x[2] * x[4] + 2500 * x[4],
+    ]
+
+
+def rosen_suzuki(x):
+    return [
+        8 - x @ x - x @ [1, -1, 1, -1],
+        10 - x**2 @ [1, 2, 1, 2] + x[0] + x[3],
+        5 - x**2 @ [2, 1, 1, 0] - x @ [2, -1, 0, -1],
+    ]
+
+
+def vessel(x):
+    volume = np.pi * x[2] ** 2 * (x[3] + 4 / 3 * x[2])
+    return [x[0] - 0.0193 * x[2], x[1] - 0.00954 * x[2], volume - 1296000]
+
+
+# The objective, constraints, bounds, a start, and the minimum
+PROBLEMS = {
+    "hs6": (lambda x: (1 - x[0]) ** 2, zero(lambda x: 10 * (x[1] - x[0] ** 2)), None, [-1.2, 1], 0),
+    "hs7": (
+        lambda x: np.log1p(x[0] ** 2) - x[1],
+        zero(lambda x: (1 + x[0] ** 2) ** 2 + x[1] ** 2 - 4),
+        None,
+        [2, 2],
+        -(3**0.5),
+    ),
+    "hs10": (
+        lambda x: x[0] - x[1],
+        at_least_zero(lambda x: 1 - 3 * x[0] ** 2 + 2 * x[0] * x[1] - x[1] ** 2),
+        None,
+        [-10, 10],
+        -1,
+    ),
+    "hs29": (lambda x: -np.prod(x), at_least_zero(lambda x: 48 - x**2 @ [1, 2, 4]), None, [1, 1, 1], -16 * 2**0.5),
+    "hs39": (
+        lambda x: -x[0],
+        zero(lambda x: [x[1] - x[0] ** 3 - x[2] ** 2, x[0] ** 2 - x[1] - x[3] ** 2]),
+        None,
+        [2] * 4,
+        -1,
+    ),
+    "hs43": (lambda x: x**2 @ [1, 1, 2, 1] + x @ [-5, -5, -21, 7], at_least_zero(rosen_suzuki), None, [0] * 4, -44),
+    "hs106": (
+        lambda x: x[:3].sum(),
+        at_least_zero(exchanger),
+        [(100, 1e4)] + [(1e3, 1e4)] * 2 + [(10, 1e3)] * 5,
+        [5000, 5000, 5000, 200, 350, 150, 225, 425],
+        7049.24802053,
+    ),
+    "spring": (
+        lambda x: (x[2] + 2) * x[1] * x[0] ** 2,
+        at_least_zero(spring),
+        [(0.05, 2), (0.25, 1.3), (2, 15)],
+        [1, 0.7, 8],
+        0.0126652328,
+    ),
+    "vessel": (
+        lambda x: 0.6224 * x[0] * x[2] * x[3] + 1.7781 * x[1] * x[2] ** 2 + x[0] ** 2 * (3.1661 * x[3] + 19.84 * x[2]),
+        at_least_zero(vessel),
+        [(0, 99)] * 2 + [(10, 200)] * 2,
+        [50, 50, 100, 100],
+        5885.3327736,
+    ),
+    "zero": (lambda x: np.sum((x - 1) ** 2), at_least_zero(lambda x: 1 - np.exp(x.sum())), None, [3, -7], 2),
+}
+DISC = at_least_zero(lambda x: 1 - x @ x)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.parametrize("wrap", [lambda f: f, tw.jit], ids=["plain", "jit"])
+def test_from_the_start(name, wrap):
+    f, rules, bounds, start, best = PROBLEMS[name]
+    result = tw.minimize(wrap(f), start, bounds=bounds, constraints=rules)
+    assert result.success and result.fun == pytest.approx(best, rel=1e-7, abs=1e-12)
+
+
+@pytest.mark.parametrize("name", ["hs106", "spring", "vessel"])
+def test_with_no_start(name):
+    f, rules, bounds, _, best = PROBLEMS[name]
+    result = tw.minimize(f, bounds=bounds, constraints=rules, rng=0, max_evals=25_000)
+    assert result.success and result.fun == pytest.approx(best, rel=1e-7)
+
+
+@pytest.mark.parametrize("distance", [1e-3, 1e3, 3e3, 1e6])
+@pytest.mark.parametrize("limit", [None, 1e10, 1e15, 1e20])
+def test_neither_a_far_start_nor_wide_bounds_matter(distance, limit):
+    options = {"x0": [distance, -0.3 * distance], "bounds": (limit and -limit, limit)}
+    result = tw.minimize(lambda x: np.sum((x - [3, 4]) ** 2), constraints=zero(lambda x: x @ x - 1), **options)
+    assert result.success and result.x == pytest.approx([0.6, 0.8]) and result.violation < 1e-11
+    result = tw.minimize(np.sum, constraints=DISC, **options)
+    assert result.success and result.fun == pytest.approx(-(2**0.5)) and result.violation < 1e-11
+    clash = at_least_zero(lambda x: [1 - x.sum(), x.sum() - 1.1])
+    assert tw.minimize(lambda x: x @ x, constraints=clash, **options).status == "infeasible"
+
+
+@pytest.mark.parametrize("start", [[0, 0], [0.9, 0.1], [-0.5, 0.6], [0.1, -0.95]])
+def test_an_objective_that_is_nan_outside_its_constraint(start):
+    result = tw.minimize(lambda x: x[0] + 2 * x[1] if x @ x <= 1 else np.nan, start, constraints=DISC)
+    assert result.success and result.fun == pytest.approx(-(5**0.5))
+
+
+def test_faults_of_the_constraints_are_told_apart():
+    assert tw.minimize(lambda x: x[0], [1, 2], constraints=zero(lambda x: x[0] - x[1])).status == "diverged"
+    assert "A constraint is NaN" in tw.minimize(np.sum, [1, 2], constraints=zero(lambda x: np.nan)).message
+    assert tw.minimize(np.sum, [0, 0], constraints=[DISC, at_least_zero(lambda x: INF)]).success
+    with pytest.raises(tw.InputError, match="True or False"):
+        tw.minimize(np.sum, [1, 2], constraints={"type": "ineq", "fun": lambda x: x[0] > 0.5})
