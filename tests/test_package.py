@@ -56,7 +56,7 @@ def test_heavy_libraries_load_only_when_needed():
         import sys, thalweg
         print([name for name in ("numba", "pandas", "matplotlib", "scipy") if name in sys.modules])
         str(thalweg.fit("a*exp(-k*x)", [0, 1, 2, 3], [8, 4, 2, 1]))
-        print([name for name in ("pandas", "matplotlib", "typer") if name in sys.modules])
+        print([name for name in ("pandas", "matplotlib", "typer", "sklearn", "joblib") if name in sys.modules])
     """)
     assert output.splitlines() == ["[]", "[]"]
 

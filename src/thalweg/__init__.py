@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from thalweg.errors import FitWarning, FormulaError, InputError, TraceError
 
 if TYPE_CHECKING:
-    from thalweg import plot
+    from thalweg import neural, plot
     from thalweg.engine.status import Status
     from thalweg.fitting.fit import fit
     from thalweg.fitting.result import FitResult
@@ -25,12 +25,13 @@ if TYPE_CHECKING:
     from thalweg.minimizing.minimize import minimize
     from thalweg.minimizing.result import MinimizeResult
     from thalweg.search.settings import CMAES, DifferentialEvolution, GeneticAlgorithm, MultiStart, SimulatedAnnealing
+    from thalweg.storage import load
 
 __all__ = [
     "BFGS", "CMAES", "LBFGS", "AskTell", "ConjugateGradient", "DifferentialEvolution", "FitResult", "FitWarning",
     "FormulaError", "GeneticAlgorithm", "GradientDescent", "InputError", "LevenbergMarquardt", "MinimizeResult",
     "MultiStart", "NelderMead", "Newton", "SimulatedAnnealing", "Status", "TraceError", "fit", "jit", "least_squares",
-    "minimize", "plot",
+    "load", "minimize", "neural", "plot",
 ]  # fmt: skip
 
 # Loaded on first use, so that importing the package costs neither Numba nor pandas.
@@ -45,12 +46,13 @@ _HOMES = {
     "MinimizeResult": "thalweg.minimizing.result",
     "Status": "thalweg.engine.status",
     "fit": "thalweg.fitting.fit",
+    "load": "thalweg.storage",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module("thalweg.plot")
+    if name in ("neural", "plot"):
+        return import_module(f"thalweg.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'thalweg' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(_HOMES[name]), name)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 import typer
 
 from thalweg.errors import InputError
+from thalweg.storage.files import replacing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,9 +70,5 @@ def save_plot(draw: Callable[["Axes"], object], path: Path) -> None:
 
     figure = Figure(figsize=(8, 5.5), layout="constrained")
     draw(figure.add_subplot())
-    draft = path.with_name(f".thalweg-{os.urandom(8).hex()}.tmp")
-    try:
+    with replacing(path) as draft:
         figure.savefig(draft, format=path.suffix[1:].lower(), dpi=150)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

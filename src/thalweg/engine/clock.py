@@ -12,6 +12,10 @@ QUIET_SECONDS = 1.5
 REFRESH_SECONDS = 0.2
 
 
+def bar(done: int, whole: int) -> str:
+    return f"[{'#' * (20 * done // max(whole, 1)):.<20}]"
+
+
 class Clock:
     __slots__ = ("_next_refresh", "_shown", "deadline", "max_time", "news", "progress", "started")
 

@@ -1,7 +1,7 @@
 """A user's function as a terrain: called as it is, or compiled."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,8 +62,8 @@ class PlainTerrain(FunctionTerrain):
     args: Sequence[Any]
     shape: Shape
     size: int
-    errors: dict[str, Any]
-    is_vectorized: bool
+    errors: Mapping[str, Any]
+    is_vectorized: bool = False
 
     @property
     def has_gradient(self) -> bool:  # type: ignore[override]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from thalweg.engine.clock import bar
 from thalweg.engine.status import RunEndedError, Status
 from thalweg.engine.workspace import WORK_BETWEEN_HOOKS
 from thalweg.local.history import Watcher
@@ -41,8 +42,8 @@ class Search:
 
     def __str__(self) -> str:
         """The progress bar."""
-        bar = "#" * (20 * self.nfev // self.budget)
-        return f"[{bar:.<20}] {self.nfev:,} of at most {self.budget:,} evaluations; best {self.best.value:.6g}"
+        count = f"{self.nfev:,} of at most {self.budget:,} evaluations"
+        return f"{bar(self.nfev, self.budget)} {count}; best {self.best.value:.6g}"
 
     @property
     def remaining(self) -> int:
