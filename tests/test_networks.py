@@ -91,8 +91,8 @@ SOLVERS = [
 @pytest.mark.parametrize("solver", [*SOLVERS, tw.GradientDescent(0.1, 0.9), tw.LBFGS(30)], ids=str)
 @pytest.mark.parametrize("early_stopping", [False, True])
 def test_every_method_trains(solver, early_stopping):
-    model = MLPRegressor(6, solver=solver, early_stopping=early_stopping, n_iter_no_change=50, random_state=0).fit(X, Y)
-    assert miss(model) < (0.45 if early_stopping else 0.12) and model.solver_ == getattr(solver, "name", solver)
+    model = MLPRegressor(6, solver=solver, early_stopping=early_stopping, random_state=0).fit(X, Y)
+    assert miss(model) < (0.25 if early_stopping else 0.12) and model.solver_ == getattr(solver, "name", solver)
     assert len(model.loss_curve_) == model.n_iter_ + 1 and model.loss_curve_[-1] < model.loss_curve_[0]
     if not early_stopping:
         assert model.loss_ == pytest.approx(0.5 * np.mean((model.predict(X) - Y) ** 2) / Y.var())
@@ -123,7 +123,7 @@ def test_early_stopping_keeps_the_best_weights_and_has_no_penalty():
 
 
 def test_a_large_network_moves_to_lbfgs():
-    model = MLPRegressor((40, 30), random_state=0).fit(X, Y)
+    model = MLPRegressor((60, 50), random_state=0).fit(X, Y)
     assert model.solver_ == "lbfgs" and miss(model) < 0.06
 
 
@@ -190,8 +190,55 @@ def test_classification(name, least):
     )
 
 
+@pytest.mark.parametrize("kind", [MLPRegressor, MLPClassifier])
+@pytest.mark.parametrize("bits", [3, 5, 6])
+def test_parity(kind, bits):
+    table = np.arange(2**bits)[:, None] >> np.arange(bits) & 1
+    assert kind(random_state=0).fit(table, table.sum(axis=1) % 2).predict(table).round().tolist() == list(
+        table.sum(axis=1) % 2
+    )
+
+
+def test_two_spirals_are_learnt_but_noise_is_not():
+    turns = np.arange(97)
+    arm = (104 - turns)[:, None] * np.column_stack([np.sin(turns * np.pi / 16), np.cos(turns * np.pi / 16)])
+    spirals = np.vstack([arm, -arm]), np.repeat([0, 1], 97)
+    assert MLPClassifier(30, random_state=0).fit(*spirals).score(*spirals) > 0.95
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        inputs, noise = rng.normal(size=(120, 8)), rng.normal(size=120)
+        assert MLPRegressor(random_state=0).fit(inputs, noise).score(inputs, noise) < 0.4
+        assert MLPClassifier(random_state=0).fit(inputs, noise > 0).score(inputs, noise > 0) < 0.85
+
+
+@pytest.mark.parametrize("layers", [10, 100, (30, 30)])
+def test_lbfgs_does_not_fit_the_noise(layers):
+    inputs, targets = datasets.load_diabetes(return_X_y=True)
+    model = MLPRegressor(layers, solver="lbfgs", random_state=0).fit(inputs[:330], targets[:330])
+    assert model.score(inputs[330:], targets[330:]) > 0.4
+
+
+def test_copies_of_a_row_bring_no_confidence_but_real_repeats_do():
+    weights = np.random.default_rng(0).integers(1, 20, 60)
+    assert miss(MLPRegressor(20, random_state=0).fit(X[:60], Y[:60], weights)) < 0.12
+    tiled = MLPRegressor(alpha=1, random_state=0).fit(np.tile(X, (5, 1)), np.tile(Y, 5))
+    assert (
+        MLPRegressor(alpha=1, random_state=0).fit(X, Y, np.full(150, 5)).predict(X).tolist()
+        == tiled.predict(X).tolist()
+    )
+    cases, outcomes = (
+        np.repeat([[0], [0], [1], [1]], [900, 100, 20, 980], axis=0),
+        np.repeat([0, 1, 0, 1], [900, 100, 20, 980]),
+    )
+    assert MLPClassifier(random_state=0).fit(cases, outcomes).predict_proba([[0], [1]])[:, 1] == pytest.approx(
+        [0.1, 0.98], abs=0.02
+    )
+
+
 def test_several_labels_at_once():
     labels = (X > 0).astype(int)
+    with pytest.raises(tw.InputError, match="0 and 1"):
+        MLPClassifier().fit(X, labels + 1)
     model = MLPClassifier(random_state=0).fit(X, labels)
     assert model.predict_proba(X).shape == (150, 2) and model.score(X, labels) > 0.95
 

@@ -19,13 +19,12 @@ from thalweg.local.terms import as_count
 from thalweg.neural.losses import LOSSES
 from thalweg.neural.network import ACTIVATIONS, Network
 from thalweg.neural.result import Presentable
-from thalweg.neural.samples import Samples, Scaling, merged
+from thalweg.neural.samples import LEAST_TO_SPLIT, Samples, Scaling, merged
 from thalweg.neural.surface import SIGNAL_WORDS, Surface
 from thalweg.neural.training import Recipe, Trained, train
 from thalweg.search.settings import GlobalMethod, as_any_method, local_method_of
 
 MOST_WEIGHTS, MOST_LAYERS = 10_000_000, 100
-LEAST_TO_SPLIT = 5  # distinct rows
 
 
 class Perceptron(Presentable, BaseEstimator):
@@ -38,7 +37,7 @@ class Perceptron(Presentable, BaseEstimator):
     activation
         "tanh", "logistic", "relu" or "identity".
     solver
-        "auto" is Levenberg-Marquardt ("lm") up to 1,000 weights times outputs, and "lbfgs" above. Any other
+        "auto" is Levenberg-Marquardt ("lm") up to 2,500 weights times outputs, and "lbfgs" above. Any other
         method of `thalweg.minimize` serves too, by its name or its settings.
     alpha
         The penalty on the squares of the scaled network's weights and biases. None estimates it (Bayesian
@@ -49,7 +48,7 @@ class Perceptron(Presentable, BaseEstimator):
         Training ends when ten iterations of "lm" together lower the loss by less than this share.
     early_stopping, validation_fraction, n_iter_no_change
         Hold this share of the rows back, keep the weights that do best on them, and stop after so many
-        iterations without a new best.
+        iterations without a new best: by default 10 for "lm" and 200 for the others.
     n_init, ensemble, n_jobs
         Train from so many starts, on so many processes. Keep the best, or average all of them.
     random_state
@@ -64,7 +63,7 @@ class Perceptron(Presentable, BaseEstimator):
     loss_curve_, validation_loss_curve_
         Half the mean squared error of the scaled targets, or the log loss, from the start on and without the penalty.
     alpha_, solver_, n_iter_, loss_
-        The penalty and the method that were used, the iterations, and the last loss.
+        The penalty and the method that were used, the iterations, and the loss of the weights kept.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -76,7 +75,7 @@ class Perceptron(Presentable, BaseEstimator):
         "tol": [Interval(Real, 0, None, closed="left")],
         "early_stopping": ["boolean"],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
-        "n_iter_no_change": [Interval(Integral, 1, None, closed="left")],
+        "n_iter_no_change": [Interval(Integral, 1, None, closed="left"), None],
         "n_init": [Interval(Integral, 1, None, closed="left")],
         "ensemble": ["boolean"],
         "n_jobs": [Integral, None],
@@ -96,7 +95,7 @@ class Perceptron(Presentable, BaseEstimator):
         tol: float = 0.02,
         early_stopping: bool = False,
         validation_fraction: float = 0.15,
-        n_iter_no_change: int = 10,
+        n_iter_no_change: int | None = None,
         n_init: int = 1,
         ensemble: bool = False,
         n_jobs: int | None = None,
@@ -117,8 +116,8 @@ class Perceptron(Presentable, BaseEstimator):
         return hasattr(self, "_weights")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Whole sample weights from 1 up count as repeated rows, and any others are relative."""
-        recipe, samples = self._recipe(), self._samples(X, y, sample_weight)
+        """A sample weight of two is the same as the row twice."""
+        recipe, samples = self._prepared(X, y, sample_weight)
         split_seed, *seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_init + 1).tolist()
         parts: tuple[Samples, ...] = (samples,)
         if self.early_stopping and len(samples) >= LEAST_TO_SPLIT:
@@ -136,12 +135,20 @@ class Perceptron(Presentable, BaseEstimator):
     def intercepts_(self) -> list[np.ndarray]:
         return [layer[:, -1] for layer in self._unscaled_layers()]
 
-    def _recipe(self) -> Recipe:
+    def _prepared(self, X: Any, y: Any, sample_weight: Any) -> tuple[Recipe, Samples]:
         self._validate_params()
-        method = None if self.solver == "auto" else as_any_method(self.solver)
+        method, samples = self._method(), self._samples(X, y, sample_weight)
+        alpha = None if self.alpha is None else self.alpha / self._unit
+        return Recipe(method, alpha, self.max_iter, self.tol, self.n_iter_no_change, self.progress), samples
+
+    def _method(self) -> Method | None:
+        try:
+            method = None if self.solver == "auto" else as_any_method(self.solver)
+        except InputError as error:
+            raise InputError(f'solver is "auto" or a method of tw.minimize, whose {error}') from None
         if isinstance(method, GlobalMethod) and isinstance(local_method_of(method), LevenbergMarquardt):
             raise InputError('For Levenberg-Marquardt from several starts, use solver="lm" and n_init.')
-        return Recipe(method, self.alpha, self.max_iter, self.tol, self.n_iter_no_change, self.progress)
+        return method
 
     def _samples(self, X: Any, y: Any, sample_weight: Any) -> Samples:
         self.__dict__.pop("_weights", None)  # the scalings change, so a failed fit must not leave the old network
@@ -149,7 +156,7 @@ class Perceptron(Presentable, BaseEstimator):
         weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
         if not weights.any():
             raise ValueError("Sample weights must contain at least one non-zero number.")
-        inputs, targets, counts = merged(X, self._encode(y), weights)
+        inputs, targets, counts, self._unit = merged(X, self._encode(y), weights)
         self._inputs = Scaling.of(inputs, counts)
         is_scaled = LOSSES[self.out_activation_].has_scale
         self._targets = Scaling.of(targets, counts) if is_scaled else Scaling.none(targets.shape[1])
@@ -180,13 +187,13 @@ class Perceptron(Presentable, BaseEstimator):
         best = runs[0]
         self._network, self._weights = surface.network, np.array([run.weights for run in runs])
         self.alpha_, self.solver_, self.n_iter_ = (
-            float(best.alpha),
+            float(best.alpha * self._unit),
             recipe.method_for(surface).name,
             len(best.errors) - 1,
         )
         self.loss_curve_ = [float(error) / 2 for error in best.errors]
         self.validation_loss_curve_ = [float(error) / 2 for error in best.validation_errors]
-        self.loss_, self.n_outputs_ = self.loss_curve_[-1], surface.network.sizes[-1]
+        self.loss_, self.n_outputs_ = self.loss_curve_[best.kept_at], surface.network.sizes[-1]
         if best.warning:
             warnings.warn(best.warning, ConvergenceWarning, stacklevel=3)
 
@@ -263,7 +270,9 @@ class MLPClassifier(ClassifierMixin, Perceptron):
         if type_of_target(y) == "multilabel-indicator":
             table = check_array(y, dtype=np.float64, input_name="y")
             self.classes_, self.out_activation_ = np.arange(y.shape[1]), "logistic"
-            return (table > 0).astype(float)
+            if not np.isin(table, (0, 1)).all():
+                raise InputError("With several labels, y must be a table of 0 and 1, with a column for each label.")
+            return table
         self.classes_, labels = np.unique(column_or_1d(y, warn=True), return_inverse=True)
         self.out_activation_ = "logistic" if len(self.classes_) == 2 else "softmax"
         return (labels[:, None] == np.arange(len(self.classes_) == 2, len(self.classes_))).astype(float)

@@ -8,7 +8,6 @@ from thalweg.neural.surface import Surface
 FIRST_ALPHA, LEAST_ALPHA, MOST_ALPHA = 0.05, 1e-10, 1e6
 GROWTH = 3.0
 FEW = 20  # rows; so few cannot show that they are all noise, as the four of XOR would seem to be
-OVERCOUNT = 0.5
 
 
 def shifted_factor(curvature: np.ndarray, shift: float) -> np.ndarray | None:
@@ -25,12 +24,6 @@ def count_determined(curvature: np.ndarray, alpha: float) -> float | None:
         return None
     inverse = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0].ravel("K")
     return max(len(curvature) - alpha * float(inverse @ inverse), 0.0)
-
-
-def count_roughly(surface: Surface, weights: np.ndarray, alpha: float) -> float:
-    """The same without the whole curvature. Layers are taken as independent, which counts about twice too many."""
-    count = sum(float((spectrum / (spectrum + alpha)).sum()) for spectrum in surface.layer_spectra(weights))
-    return OVERCOUNT * count / (1 + OVERCOUNT * count / surface.n_values)
 
 
 def better_alpha(surface: Surface, weights: np.ndarray, error: float, determined: float, alpha: float) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 
 class SquaredLoss:
@@ -12,6 +12,9 @@ class SquaredLoss:
     def link(self, outputs: np.ndarray) -> np.ndarray:
         """The prediction. Half the loss's slope is that less the target."""
         return outputs
+
+    def unlink(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions
 
     def of(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """For each sample."""
@@ -36,6 +39,9 @@ class LogisticLoss(SquaredLoss):
     def link(self, outputs: np.ndarray) -> np.ndarray:
         return expit(outputs)
 
+    def unlink(self, predictions: np.ndarray) -> np.ndarray:
+        return logit(predictions.clip(1e-15, 1 - 1e-15))
+
     def of(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return 2 * np.logaddexp(0, outputs * (1 - 2 * targets)).sum(axis=-2)
 
@@ -49,6 +55,9 @@ class SoftmaxLoss(SquaredLoss):
     def link(self, outputs: np.ndarray) -> np.ndarray:
         odds = np.exp(outputs - outputs.max(axis=-2, keepdims=True))
         return odds / odds.sum(axis=-2, keepdims=True)
+
+    def unlink(self, predictions: np.ndarray) -> np.ndarray:
+        return np.log(predictions.clip(1e-15))
 
     def of(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         lowered = outputs - outputs.max(axis=-2, keepdims=True)

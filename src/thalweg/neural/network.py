@@ -57,18 +57,18 @@ class Network:
 
     def gradient(self, weights: np.ndarray, signals: list[np.ndarray], pull: np.ndarray) -> np.ndarray:
         """Of the sum of `pull` times the outputs."""
-        parts = [(delta @ signals[k].T).ravel() for k, delta in self.deltas(weights, signals, pull)]
+        parts = [(delta @ signals[k].T).ravel() for k, delta in self._deltas(weights, signals, pull)]
         return np.concatenate(parts[::-1])
 
     def fill_jacobian(self, weights: np.ndarray, signals: list[np.ndarray], pull: np.ndarray, out: np.ndarray) -> None:
         """The same gradient for each sample apart, as the columns of `out`, in its precision."""
-        for k, delta in self.deltas(weights, signals, pull):
+        for k, delta in self._deltas(weights, signals, pull):
             rows = out[self.ends[k] : self.ends[k + 1]].reshape(*self.shapes[k], -1)
             np.multiply(
                 delta.astype(out.dtype, copy=False)[:, None], signals[k].astype(out.dtype, copy=False), out=rows
             )
 
-    def deltas(
+    def _deltas(
         self, weights: np.ndarray, signals: list[np.ndarray], delta: np.ndarray
     ) -> Iterator[tuple[int, np.ndarray]]:
         """Back-propagation, from the last layer to the first."""

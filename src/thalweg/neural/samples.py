@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 MUCH_REPEATED = 10
+MOST_COMPARED = 4000
+LEAST_TO_SPLIT = 5  # distinct rows
 
 
 class Scaling(NamedTuple):
@@ -58,6 +60,17 @@ class Samples:
     def blocks(self, length: int) -> Iterator["Samples"]:
         return (self[first : first + length] for first in range(0, len(self), length))
 
+    def have_structure(self) -> bool:
+        """Whether nearest neighbours' targets are far more alike than chance makes them, or far less."""
+        from scipy.spatial import KDTree
+
+        some = self[:MOST_COMPARED]
+        distances, neighbours = KDTree(some.inputs.T).query(some.inputs.T, [2])
+        if not (0 < np.median(distances) < np.inf and (scatter := some.targets.var(axis=1).sum())):
+            return False
+        contrast = np.square(some.targets - some.targets[:, neighbours[:, 0]]).sum(axis=0).mean() / (2 * scatter)
+        return bool(abs(contrast - 1) > max(0.5, 3.5 / len(some) ** 0.5))
+
     def split(self, share: float, rng: np.random.Generator) -> tuple["Samples", "Samples"]:
         """For training and for validation, each with its share of every class, or of every range of the first target.
 
@@ -68,24 +81,37 @@ class Samples:
         count = min(max(round(share * len(self)), 1), len(self) - 1)
         held = np.zeros(len(self))
         held[order[((np.arange(count) + rng.random()) * len(self) / count).astype(int)]] = 1
-        held[(self.counts >= MUCH_REPEATED) & (self.counts % 1 == 0)] = share
+        held[self.counts >= MUCH_REPEATED] = share
         training, validation = (Samples(self.inputs, self.targets, self.counts * part) for part in (1 - held, held))
         return training[np.flatnonzero(held < 1)], validation[np.flatnonzero(held)]
 
 
-def merged(inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Equal rows become one, in an order of their own. So neither the rows' order nor repeating one in place of a
-    weight changes the network. Whole weights from 1 up are counts, and any others are relative.
+def merged(
+    inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """Equal rows become one, in an order of their own, so neither the rows' order nor a repeat in place of a weight
+    changes the network. Returns their counts too, and the weight that counts as one observation.
+
+    A copy of a row brings no new noise, so that weight is the mean. Only where the same inputs commonly come with
+    different targets are repeats real observations, and then it is the least.
     """
-    keys = np.zeros(len(inputs), np.uint64)
-    for column in (*inputs.T, *targets.T):
-        keys = (keys ^ (keys >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + (column + 0.0).view(np.uint64)
-    keys = (keys ^ (keys >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
-    order = np.argsort(keys)
+    input_keys = _hashed(np.zeros(len(inputs), np.uint64), inputs)
+    order = np.argsort(_hashed(input_keys, targets))
     order = order[weights[order] > 0]
     inputs, targets = inputs[order], targets[order]
     is_new = np.append(True, (inputs[1:] != inputs[:-1]).any(axis=1) | (targets[1:] != targets[:-1]).any(axis=1))
-    counts = np.add.reduceat(weights[order], np.flatnonzero(is_new))
-    are_counts = weights[order].min() == 1 and (weights == np.rint(weights)).all()
-    counts = counts if are_counts else counts * (len(order) / counts.sum())
-    return (inputs, targets, counts) if is_new.all() else (inputs[is_new], targets[is_new], counts)
+    totals = np.add.reduceat(weights[order], np.flatnonzero(is_new))
+    n_inputs = 1 + np.count_nonzero(np.diff(np.sort(input_keys[order])))
+    unit = float(max(totals.min(), 1e-3 * totals.mean()) if n_inputs <= 0.75 * len(totals) else totals.mean())
+    return (
+        (inputs, targets, totals / unit, unit)
+        if is_new.all()
+        else (inputs[is_new], targets[is_new], totals / unit, unit)
+    )
+
+
+def _hashed(keys: np.ndarray, table: np.ndarray) -> np.ndarray:
+    for column in table.T:
+        keys = keys + (column + 0.0).view(np.uint64)
+        keys = (keys ^ (keys >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return keys

@@ -1,7 +1,5 @@
 """A network's error on its samples, with its slope and curvature. Samples are taken in blocks, so memory stays flat."""
 
-from typing import Any
-
 import numpy as np
 from scipy.linalg import blas
 
@@ -59,16 +57,11 @@ class Surface:
                 total += multiply(1.0, jacobian.T, trans=1, lower=1)
         return total
 
-    def layer_spectra(self, weights: np.ndarray) -> list[np.ndarray]:
-        """Each layer's curvature is near a Kronecker product of two small matrices. These are its eigenvalues."""
-        block = self._blocks[0]
-        signals, roots = self._signals(weights, block), np.sqrt(block.counts / block.counts.sum())
-        backward: list[Any] = [0.0] * len(self.network.shapes)
-        for pull in self.loss.pulls(self.loss.link(signals[-1])):
-            for k, delta in self.network.deltas(weights, signals, pull * roots):
-                backward[k] += delta @ delta.T
-        forward = [np.linalg.svd(signal * roots, compute_uv=False) ** 2 for signal in signals[:-1]]
-        return [self.count * np.outer(a, np.linalg.eigvalsh(b).clip(0)) for a, b in zip(forward, backward, strict=True)]
+    def constant_error(self) -> float:
+        """That of the best prediction which ignores the inputs."""
+        samples = self.samples
+        means = (samples.targets @ samples.counts / self.count)[:, None]
+        return float(self.loss.of(self.loss.unlink(means), samples.targets) @ samples.counts)
 
     def _signals(self, weights: np.ndarray, block: Samples) -> list[np.ndarray]:
         """A step's derivatives are wanted where its error has just been found."""

@@ -51,7 +51,8 @@ class TopologySearch(Presentable, MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     estimator
-        An `MLPRegressor` (the default) or an `MLPClassifier`, for its activation, solver, alpha and tol.
+        An `MLPRegressor` (the default) or an `MLPClassifier`. Only its activation, solver, alpha, max_iter and
+        tol count.
     max_layers, max_units
         The most hidden layers, and units in each.
     population, generations
@@ -108,7 +109,8 @@ class TopologySearch(Presentable, MetaEstimatorMixin, BaseEstimator):
         self._validate_params()
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         model = clone(self._template).set_params(n_init=1, ensemble=False, early_stopping=False)
-        recipe, samples = replace(model._recipe(), progress=False), model._samples(X, y, sample_weight)
+        recipe, samples = model._prepared(X, y, sample_weight)
+        recipe = replace(recipe, progress=False)
         if len(samples) < 2:
             raise InputError(f"A search needs two distinct rows, to hold one back, not n_samples = {len(samples)}.")
         evolution = _Evolution(self, model, recipe, samples, rng)

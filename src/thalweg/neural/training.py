@@ -15,8 +15,10 @@ from thalweg.neural.monitor import Monitor
 from thalweg.neural.surface import Surface
 from thalweg.search.settings import GlobalMethod
 
-MOST_PAYING = 1000  # weights times outputs, above which L-BFGS is done sooner
+MOST_PAYING = 2500  # weights times outputs, above which L-BFGS is done sooner
 MOST_FOR_LM = 10_000  # weights; their curvature takes 800 MB
+UNEXPLAINED = 0.6  # of a constant's error
+SLIGHT_ALPHA = 1e-3
 WORK_FOR_THREADS = 3e8  # in one iteration
 
 
@@ -28,7 +30,7 @@ class Recipe:
     alpha: float | None
     max_iter: int | None
     tolerance: float
-    patience: int
+    patience: int | None
     progress: bool | None
 
     def method_for(self, surface: Surface) -> Method:
@@ -45,6 +47,7 @@ class Trained:
     error: float  # for each sample, on the validation set if there is one
     errors: list[float]
     validation_errors: list[float]
+    kept_at: int
     warning: str
 
 
@@ -59,7 +62,8 @@ def train(
     method, rng, clock = recipe.method_for(surface), np.random.default_rng(seed), Clock(None, recipe.progress)
     weights = surface.network.draw_weights(rng) if start is None else start
     is_lm = isinstance(method, LevenbergMarquardt)
-    monitor = Monitor(surface, validation, recipe.patience, recipe.max_iter or (1000 if is_lm else 2000), clock)
+    max_iter, patience = recipe.max_iter or (1000 if is_lm else 2000), recipe.patience or (10 if is_lm else 200)
+    monitor = Monitor(surface, validation, patience, max_iter, clock)
     learns = recipe.alpha is None and validation is None
     alpha = first_alpha if learns else recipe.alpha or 0.0
     work = len(surface.samples) * len(weights) * (len(weights) if is_lm else 1)
@@ -67,13 +71,30 @@ def train(
         try:
             if is_lm:
                 alpha = marquardt.descend(surface, weights, alpha, learns, recipe.tolerance, monitor)
+                if learns and start is None and not monitor.warning:
+                    monitor, alpha = _with_second_chance(monitor, weights, alpha, recipe.tolerance)
             else:
                 alpha = _train_by(method, recipe, monitor, weights, alpha, learns, rng)
         finally:
             clock.clear()
         judge = validation or surface
         error = judge.error(monitor.weights) / judge.count
-    return Trained(monitor.weights, alpha, error, monitor.errors, monitor.validation_errors, monitor.warning)
+    return Trained(
+        monitor.weights, alpha, error, monitor.errors, monitor.validation_errors, monitor.best_at, monitor.warning
+    )
+
+
+def _with_second_chance(first: Monitor, start: np.ndarray, alpha: float, tolerance: float) -> tuple[Monitor, float]:
+    """Where no simple fit leads to the right one, as in parity, the penalty leaves little more than a constant.
+
+    If the samples are plainly no noise, a steeper start with hardly any penalty gets a turn.
+    """
+    surface, error = first.surface, first.surface.error(first.weights)
+    if not (error > UNEXPLAINED * surface.constant_error() > 0 and surface.samples.have_structure()):
+        return first, alpha
+    second = Monitor(surface, None, 0, first.max_iter, first.clock)
+    marquardt.descend(surface, 3 * start, SLIGHT_ALPHA, False, tolerance / 10, second)
+    return (second, SLIGHT_ALPHA) if surface.error(second.weights) < UNEXPLAINED * error else (first, alpha)
 
 
 def _train_by(
@@ -90,9 +111,15 @@ def _train_by(
 
     surface = monitor.surface
     if method == LBFGS():
-        return minimizers.descend_in_stages(surface, weights, alpha, learns, recipe.tolerance, monitor)
+        if learns:
+            alpha, weights = minimizers.validated_alpha(surface, weights, recipe.tolerance, monitor, rng)
+        length = minimizers.STAGE if learns else monitor.max_iter
+        minimizers.descend_by_lbfgs(surface, weights, alpha, recipe.tolerance, monitor, length)
+        return alpha
     if learns:
-        alpha = train(replace(recipe, method=None, max_iter=200, progress=False), surface, None, 0, weights).alpha
+        alpha = train(
+            replace(recipe, method=None, max_iter=200, progress=False), surface, None, int(rng.integers(2**31))
+        ).alpha
     if isinstance(method, GlobalMethod):
         minimizers.search_by(method, surface, weights, alpha, monitor, rng)
     else:

@@ -13,12 +13,13 @@ from thalweg.neural.samples import Scaling
 from thalweg.search.settings import as_any_method
 
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (MLPRegressor, MLPClassifier, TopologySearch)}
-_FIGURES = ("alpha_", "solver_", "n_iter_", "out_activation_")
+_FIGURES = ("alpha_", "solver_", "n_iter_", "loss_", "out_activation_")
 _CURVES = ("loss_curve_", "validation_loss_curve_")
 _LABELS = ("classes_", "feature_names_in_")
 
 
 def described(estimator: Any) -> dict[str, Any]:
+    estimator._validate_params()
     content = _setting(estimator)
     if isinstance(estimator, TopologySearch):
         trials = [[list(hidden), *figures] for hidden, *figures in estimator._trials]
@@ -30,6 +31,7 @@ def described(estimator: Any) -> dict[str, Any]:
     return content | {
         "sizes": estimator._network.sizes,
         "activation": estimator._network.activation,
+        "weight_of_one_row": estimator._unit,
         "weights": estimator._weights.tolist(),
         "inputs": np.array(estimator._inputs).tolist(),
         "targets": np.array(estimator._targets).tolist(),
@@ -85,7 +87,7 @@ def rebuilt(content: dict[str, Any]) -> Any:
         setattr(estimator, name, np.array(content[name]["values"], dtype))
     network = estimator._network = Network([int(size) for size in content["sizes"]], content["activation"])
     estimator.n_features_in_, estimator.n_outputs_ = network.sizes[0], network.sizes[-1]
-    estimator.loss_ = estimator.loss_curve_[-1]
+    estimator._unit = float(content["weight_of_one_row"])
     estimator._inputs = Scaling(*_numbers(content["inputs"], 2, network.sizes[0]))
     estimator._targets = Scaling(*_numbers(content["targets"], 2, network.sizes[-1]))
     estimator._weights = _numbers(content["weights"], max(len(content["weights"]), 1), network.size)
