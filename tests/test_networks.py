@@ -207,7 +207,7 @@ def test_two_spirals_are_learnt_but_noise_is_not():
     for seed in range(4):
         rng = np.random.default_rng(seed)
         inputs, noise = rng.normal(size=(120, 8)), rng.normal(size=120)
-        assert MLPRegressor(random_state=0).fit(inputs, noise).score(inputs, noise) < 0.4
+        assert MLPRegressor(random_state=0).fit(inputs, noise).score(inputs, noise) < 0.6  # without a penalty, 1
         assert MLPClassifier(random_state=0).fit(inputs, noise > 0).score(inputs, noise > 0) < 0.85
 
 

@@ -115,16 +115,17 @@ def minimize(
     if rng is not None:
         check_rng(rng)
     is_global = isinstance(chosen, GlobalMethod) or (x0 is None and chosen is None)
-    extras = constraints, integers, workers, executor, checkpoint, progress
+    is_bare = constraints is integers is workers is executor is checkpoint is progress is None
     box: np.ndarray | None
-    if is_global or vectorized or any(extra is not None for extra in extras):
+    if is_global or vectorized or not is_bare:
         space, shape = as_variables(x0 if is_global else as_start(x0)[0].reshape(np.shape(x0)), bounds, integers)
         start, box = space.centre, space.box
     else:
         space, (start, shape) = None, as_start(x0)
         box = None if bounds is None else as_box(bounds, start, shape)
     chosen = chosen or (Portfolio() if is_global else default_method(start.size, hess is not None))
-    if isinstance(local_method_of(chosen), LevenbergMarquardt):
+    local = local_method_of(chosen) if is_global else chosen
+    if type(local) is LevenbergMarquardt:
         raise InputError('method="lm" needs the residuals whose squares are summed: use tw.least_squares.')
     watcher, expedition = watcher_for(shape, history, callback), None
 
@@ -145,7 +146,7 @@ def minimize(
             checkpoint, progress,
         )  # fmt: skip
     solve = descend if expedition is None else expedition.run
-    is_newton = isinstance(local_method_of(chosen), Newton)
+    is_newton = type(local) is Newton
     if isinstance(f, Jitted) and not (grad or vectorized or (hess and is_newton)):
         need = "hessian" if is_newton else "gradient"
         outcome = f.solve(lambda bound: solve(CompiledTerrain(f, bound, start, box)), start, shape, args, need, box)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -120,8 +121,12 @@ class CompiledTerrain(FunctionTerrain):
     def __init__(self, function: Jitted, bound: Bound, start: np.ndarray, box: np.ndarray | None) -> None:
         self.function, self.bound, self.start, self.box = function, bound, start, box
         self.size, self.work = len(start), bound.objective.work
-        self._own = threading.local()  # an evaluator belongs to one thread
-        self._own.unused = bound.objective
+        self._unused = {"evaluator": bound.objective}
+
+    @cached_property
+    def _own(self) -> threading.local:
+        """An evaluator belongs to one thread."""
+        return threading.local()
 
     def __reduce__(self) -> Any:
         """Another process traces the function for itself."""
@@ -153,7 +158,7 @@ class CompiledTerrain(FunctionTerrain):
 
     def descend(self, errand: Errand) -> Outcome:
         method, clock = errand.method or default_method(self.size), errand.clock
-        evaluator = self._own.__dict__.pop("unused", None) or self.bound.new_objective(self.bound.need)
+        evaluator = self._unused.pop("evaluator", None) or self.bound.new_objective(self.bound.need)
         store, is_newton = store_for(method, self.size, False, self.work), isinstance(method, Newton)
         own_work = 20 * self.size + 4 * store.size
         steps = min(

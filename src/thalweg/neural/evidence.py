@@ -32,6 +32,6 @@ def better_alpha(surface: Surface, weights: np.ndarray, error: float, determined
     The noise is that of generalized cross-validation. MacKay's smaller one lets a large network stay overfitted.
     """
     share = max(1 - determined / surface.n_values, 0.1)
-    noise = error / surface.n_values / share**2 if surface.loss.has_scale else 1.0
+    noise = (error / surface.n_values if surface.loss.has_scale else 1.0) / share**2
     most = min(GROWTH * alpha, (surface.count / FEW) ** 2, MOST_ALPHA)
     return min(max(noise * determined / (float(weights @ weights) or 1e-300), LEAST_ALPHA), most)

@@ -119,7 +119,7 @@ def _select(
         if values[i] <= scores[i]:
             if own.strategy == SHADE and values[i] < scores[i] < math.inf:
                 is_full = own.n_archived >= run.size
-                copy_row(members, run.size + (below(run, run.size) if is_full else own.n_archived), members, i)
+                copy_row(members, run.size + (i if is_full else own.n_archived), members, i)
                 own.n_archived += not is_full
             copy_row(members, i, trials, i)
             scores[i] = values[i]

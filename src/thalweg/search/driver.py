@@ -92,7 +92,7 @@ class Search:
             self.report(*strategy.census())
             return
         n, before = self.space.size, strategy["generation"]
-        allowance = min(self.remaining, int(WORK_BETWEEN_HOOKS / (self.terrain.work + 2 * n * (n + 10))))
+        allowance = min(self.remaining, int(10 * WORK_BETWEEN_HOOKS / (self.terrain.work + 2 * n * (n + 10))))
         strategy.set(allowance=allowance, target=self.limits.target)
         strategy.tell(values, engine.workspace)
         self.nfev += allowance - strategy["allowance"]
