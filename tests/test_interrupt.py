@@ -1,4 +1,4 @@
-"""Ctrl-C stops a fit within a second, and leaves the library fit for use."""
+"""Ctrl-C stops a fit or a search within a second, and leaves the library fit for use."""
 
 import signal
 import threading
@@ -18,6 +18,18 @@ DELAY = 0.4
 def slow_wave(x, a, w, phi, c):
     time.sleep(0.002)
     return wave(x, a, w, phi, c)
+
+
+def seconds_until_interrupted(call):
+    timer = threading.Timer(DELAY, signal.raise_signal, [signal.SIGINT])
+    started = time.monotonic()
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            call()
+    finally:
+        timer.cancel()
+    return time.monotonic() - started
 
 
 @pytest.fixture(autouse=True)
@@ -43,13 +55,26 @@ def _ready():
 )
 def test_ctrl_c_stops_a_fit(model, size, options):
     x, y = np.linspace(0, 10, size), noise(size, 1.0)
-    timer = threading.Timer(DELAY, signal.raise_signal, [signal.SIGINT])
-    started = time.monotonic()
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            tw.fit(model, x, y, **options)
-    finally:
-        timer.cancel()
-    assert time.monotonic() - started < DELAY + 1
+    assert seconds_until_interrupted(lambda: tw.fit(model, x, y, **options)) < DELAY + 1
     assert tw.fit(WAVE, *sample(wave, WAVE_TRUTH)).params == pytest.approx(WAVE_TRUTH, abs=0.02)
+
+
+TIMES = np.linspace(0, 6, 20_000)
+RUGGED = tw.jit(lambda x: np.sum(np.sin(997 * x * np.roll(x, 1))))
+COSTLY = tw.jit(lambda x: np.sum(np.sin(997 * x[0] * TIMES + x[1]) ** 3) + np.sum(np.sin(997 * x)))
+LONG_CALLS = {
+    "compiled generations": lambda budget: tw.minimize(RUGGED, bounds=[(-5, 5)] * 30, method="de", max_evals=budget),
+    "portfolio": lambda budget: tw.minimize(RUGGED, bounds=[(-5, 5)] * 30, max_evals=budget),
+    "threads": lambda budget: tw.minimize(
+        COSTLY, bounds=[(-5, 5)] * 9, method="multistart", workers=2, max_evals=budget
+    ),
+    "processes": lambda budget: tw.minimize(
+        lambda x: time.sleep(budget / 1e9) or x @ x, bounds=[(-5, 5)] * 3, method="de", workers=2, max_evals=budget
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LONG_CALLS)
+def test_ctrl_c_stops_a_search(name):
+    LONG_CALLS[name](60_000 if name == "portfolio" else 600)
+    assert seconds_until_interrupted(lambda: LONG_CALLS[name](10**10)) < DELAY + 1
