@@ -15,7 +15,9 @@ from typing import Any
 
 import numpy as np
 
+from thalweg.engine.status import Status
 from thalweg.errors import InputError
+from thalweg.local.terms import Outcome
 
 APPLICATION = 0x5448414C  # "THAL"
 VERSION = 1
@@ -63,6 +65,14 @@ class Checkpoint:
         self.notes[name] = value
         with self._guard():
             self.database.execute("REPLACE INTO notes VALUES (?, ?)", (name, json.dumps(value)))
+
+    def note_point(self, name: str, point: np.ndarray, value: float, violation: float) -> None:
+        self.note(name, {"x": point.tolist(), "fun": value, "violation": violation})
+
+    def point(self, name: str) -> Outcome | None:
+        if (note := self.notes.get(name)) is None:
+            return None
+        return Outcome(np.array(note["x"]), note["fun"], Status.STALLED, 0, 0, 0, violation=note["violation"])
 
     def recall(self, digest: bytes) -> np.ndarray | None:
         with self._guard():

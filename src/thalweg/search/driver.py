@@ -37,7 +37,7 @@ class Search:
         self.best = Outcome(space.centre, math.inf, Status.NON_FINITE, 0, 0, 0, violation=math.inf)
         self.catalogue = Catalogue(space, self._height_at)
         self.penalty, self.is_flat = math.nan, True
-        self._earlier_best = labour.checkpoint.notes.get("best") if labour.checkpoint else None
+        self._earlier_best = labour.checkpoint.point("best") if labour.checkpoint else None
         self.clock.news = self
 
     def __str__(self) -> str:
@@ -118,10 +118,7 @@ class Search:
     def descend(self, errands: Sequence[Errand]) -> list[Outcome]:
         """Independent runs. Their budgets must fit into what remains."""
         self._go_on()
-        if len(errands) == 1:
-            outcomes = [self.labour.descend_at_home(errands[0], self.nfev)]
-        else:
-            outcomes = self.labour.descend(errands, self.nfev)
+        outcomes = self.labour.descend(errands, self.nfev)
         for outcome in outcomes:
             self.account(outcome)
         for errand, outcome in zip(errands, outcomes, strict=True):
@@ -182,8 +179,8 @@ class Search:
 
     def recall_earlier_best(self) -> None:
         """A checkpoint made under other budgets leads this search elsewhere, but its best point must not be lost."""
-        if (note := self._earlier_best) is not None:
-            self._offer(Outcome(np.array(note["x"]), note["fun"], Status.STALLED, 0, 0, 0, violation=note["violation"]))
+        if self._earlier_best is not None:
+            self._offer(self._earlier_best)
 
     def _go_on(self) -> None:
         check_budgets(self.nfev, self.limit, self.clock)
@@ -213,8 +210,5 @@ class Search:
         self.is_flat &= self.best.value == math.inf or standing(outcome) == standing(self.best)
         if standing(outcome) < standing(self.best):
             self.best, checkpoint = outcome, self.labour.checkpoint
-            saved = checkpoint.notes.get("best") if checkpoint else None
-            if checkpoint and (saved is None or standing(outcome) < (saved["violation"], saved["fun"])):
-                checkpoint.note(
-                    "best", {"x": outcome.point.tolist(), "fun": outcome.value, "violation": outcome.violation}
-                )
+            if checkpoint and ((saved := checkpoint.point("best")) is None or standing(outcome) < standing(saved)):
+                checkpoint.note_point("best", outcome.point, outcome.value, outcome.violation)

@@ -60,14 +60,15 @@ class Labour:
         return self._kept(digest, _descend(self.terrain, [errand], self.clock)[0])
 
     def descend(self, errands: Sequence[Errand], moment: int) -> list[Outcome]:
+        if self.crew.executor is None or len(errands) == 1:
+            return [self.descend_at_home(errand, moment) for errand in errands]
         digests = [self._digest(errand, moment) for errand in errands]
         recalled = [self._recall(digest) for digest in digests]
-        missing = [errand for errand, result in zip(errands, recalled, strict=True) if result is None]
-        if missing and self.crew.executor is not None:
+        shares: Sequence[list[Outcome]] = []
+        if missing := [errand for errand, result in zip(errands, recalled, strict=True) if result is None]:
             self.terrain.prepare(missing[0].method)
-            fresh = (outcome for share in self.crew.map(_descend, missing, self.clock, guess=1.0) for outcome in share)
-        else:
-            fresh = (self.descend_at_home(errand, moment) for errand in missing)
+            shares = self.crew.map(_descend, missing, self.clock, guess=1.0)
+        fresh = (outcome for share in shares for outcome in share)
         return [
             self._kept(digest, next(fresh)) if result is None else _unpacked(result)
             for digest, result in zip(digests, recalled, strict=True)
@@ -77,9 +78,9 @@ class Labour:
         """Refuses a checkpoint whose values this objective does not give. One that is noisy need only come close."""
         assert self.checkpoint is not None
         for name in ("witness", "best"):
-            if (note := self.checkpoint.notes.get(name)) is None:
+            if (noted := self.checkpoint.point(name)) is None:
                 continue
-            point, saved = np.array([note["x"]]), np.array([note["fun"], note["violation"]])
+            point, saved = noted.point[None], np.array([noted.value, noted.violation])
             fresh = self.terrain.measure(point, Clock(None, False))
             if not np.allclose(fresh[0], saved, 1e-12, 0):
                 fresh = np.vstack([fresh, self.terrain.measure(point.repeat(4, axis=0), Clock(None, False))])
@@ -109,9 +110,7 @@ class Labour:
             and (finite := np.flatnonzero(np.isfinite(measured).all(axis=1))).size
         ):
             k = finite[np.argsort(measured[finite, 1], kind="stable")[-1]]
-            self.checkpoint.note(
-                "witness", {"x": points[k].tolist(), "fun": measured[k, 0], "violation": measured[k, 1]}
-            )
+            self.checkpoint.note_point("witness", points[k], *measured[k])
 
 
 def _unpacked(result: np.ndarray) -> Outcome:

@@ -15,12 +15,12 @@ from thalweg.engine.batch import evaluate_rows
 from thalweg.engine.compiling import MATRIX, VECTOR, Entry, inlined, kernel
 from thalweg.engine.state import state_of
 from thalweg.errors import InputError
+from thalweg.local.run import EPSILON
 from thalweg.search.chance import uniform
 from thalweg.search.space import GRAIN, HIGH, LOW, Space, decode
 
 NO_ENGINE = np.empty(0)
 MOST_GENES = 50_000_000
-EPSILON = 2.0**-52
 
 
 def record(integers: Sequence[str], floats: Sequence[str]) -> np.dtype:
