@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import NonlinearConstraint
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
 
 import thalweg as tw
 
@@ -138,3 +140,51 @@ def test_faults_of_the_constraints_are_told_apart():
     assert tw.minimize(np.sum, [0, 0], constraints=[DISC, at_least_zero(lambda x: INF)]).success
     with pytest.raises(tw.InputError, match="True or False"):
         tw.minimize(np.sum, [1, 2], constraints={"type": "ineq", "fun": lambda x: x[0] > 0.5})
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_a_smooth_problem_takes_few_evaluations(name):
+    f, rules, bounds, start, _ = PROBLEMS[name]
+    size = len(start)
+    assert tw.minimize(f, start, bounds=bounds, constraints=rules).nfev < 50 * (size + 1) + 2 * size**2
+
+
+@given(st.integers(0, 10**6), st.integers(2, 12), st.sampled_from([1, 3, 300]), st.booleans())
+def test_a_quadratic_programme_ends_where_its_multipliers_were_planted(seed, size, count, is_repeated):
+    rng = np.random.default_rng(seed)
+    root, best, normals = rng.normal(size=(2 * size, size)), rng.normal(size=size), rng.normal(size=(count, size))
+    is_held, is_low = np.arange(count) < size // 2, np.arange(size) == size - 1
+    slope = is_low * rng.uniform(0.1, 2) - (is_held * rng.uniform(0.1, 2, count)) @ normals
+    limits = normals @ best + ~is_held * rng.uniform(0.1, 2, count)
+    rules = [LinearConstraint(normals, np.where(np.arange(count), -INF, limits), limits)] * (1 + is_repeated)
+    lower = best - 3 * ~is_low
+
+    def f(x):
+        return np.sum((root @ (x - best)) ** 2) + slope @ (x - best)
+
+    result = tw.minimize(f, lower + 5 * rng.random(size), bounds=Bounds(lower, INF), constraints=rules)
+    assert result.success and result.x == pytest.approx(best, abs=1e-5)
+    assert is_repeated or result.nfev < 60 * (size + 1) + 2 * size**2
+
+
+def test_a_saddle_that_symmetry_leads_to_is_left():
+    result = tw.minimize(lambda x: x[2] - x[0] ** 2, [0, 0.3, 0.5], constraints=zero(lambda x: x @ x - 1))
+    assert result.success and result.fun == pytest.approx(-1.25)
+
+
+@pytest.mark.parametrize("grad", [None, np.ones_like])
+def test_every_budget_is_kept_and_gives_no_false_success(grad):
+    for budget in range(1, 70):
+        calls = []
+        f = lambda x, calls=calls: calls.append(x) or x.sum()  # noqa: E731
+        result = tw.minimize(f, [0.3, -0.1], grad=grad, constraints=DISC, max_evals=budget)
+        assert len(calls) == result.nfev <= budget
+        assert result.status == "max_evals" or (result.success and result.fun == pytest.approx(-(2**0.5)))
+    assert result.success
+
+
+def test_a_wrong_jacobian_gives_no_false_success():
+    rule = {"type": "ineq", "fun": lambda x: 1 - x @ x, "jac": lambda x: -2 * x * [1, 3]}
+    for wrap in (lambda f: f, tw.jit):
+        result = tw.minimize(wrap(lambda x: x[0] + x[1]), [0.3, -0.1], constraints=rule)
+        assert not result.success or result.fun == pytest.approx(-(2**0.5))

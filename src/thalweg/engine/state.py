@@ -15,6 +15,7 @@ VALUE, LINEAR, FULL = map(unspecialized, range(3))
 # vector that follows the point in memory, or the whole Hessian.
 GRADIENT, PRODUCT, HESSIAN = map(unspecialized, range(1, 4))
 ANNOUNCEMENT = unspecialized(4)  # tells a hook of a point whose value will soon be asked for
+CONSTRAINTS, CONSTRAINT_SLOPES = map(unspecialized, range(5, 7))  # asked of a hook without the objective's value
 
 _INTEGERS = (
     # The program

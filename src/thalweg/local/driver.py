@@ -49,7 +49,7 @@ class Run:
         self.wrong_slope: tuple[int, float, float] | None = None
 
     def minimize(self, method: Method, store: np.ndarray) -> Outcome:
-        status = self._begin(method)
+        status = self.begin(method, type(method) is not NelderMead)
         if status == RUNNING:
             status = self._follow_textbook(method, store) if method.is_textbook else self._descend(method, store)
         self.evaluator.raise_any_error()
@@ -60,7 +60,7 @@ class Run:
 
     def sketch(self, method: Method, store: np.ndarray) -> Outcome:
         """The method alone, with no probe. CONVERGED says only that it has come to rest."""
-        status = self._begin(method)
+        status = self.begin(method, type(method) is not NelderMead)
         if status == RUNNING:
             workspace, tolerance = self.evaluator.workspace, self.limits.tolerance
             if type(method) is BFGS and len(store) <= MOST_SCOUTED:
@@ -72,7 +72,7 @@ class Run:
 
     def check(self, travel: np.ndarray, first_value: float) -> Outcome:
         """Probes the start, which a descent reached from this far and this high. STALLED means that it moved on."""
-        status = self._begin(BFGS())
+        status = self.begin(BFGS(), with_gradient=self.objective.slopes != DIFFERENCES or not self.has_scales)
         self.vectors[TRAVEL], self.evaluator.state["first_value"] = travel, first_value
         status = self._probe(1) if status == RUNNING else status
         if status in (RUNNING, STALLED) and self._is_gradient_wrong():
@@ -80,7 +80,7 @@ class Run:
         self.evaluator.raise_any_error()
         return self._outcome({RUNNING: Status.STALLED, STALLED: Status.CONVERGED}.get(status) or STATUSES[status])
 
-    def _begin(self, method: Method) -> int:
+    def begin(self, method: Method, with_gradient: bool) -> int:
         limits, objective = self.limits, self.objective
         self.max_iter = default_max_iter(method, self.evaluator.size) if limits.max_iter is None else limits.max_iter
         status, value = iteration.begin.run(
@@ -92,7 +92,7 @@ class Run:
             self.max_iter,
             2**62 if limits.max_evals is None else limits.max_evals,
             limits.target,
-            type(method) is not NelderMead,
+            with_gradient,
             self.has_scales,
         )
         if self.watcher is not None:

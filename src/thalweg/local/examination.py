@@ -33,7 +33,7 @@ def examine(
     """Looks at the point whose factor the evaluator holds, and leaves that factor in place."""
     state = state_of(workspace)
     size, free_space = state.n_free, state.free_space
-    sub, factor = new_subproblem(state), new_matrix(state, size + 1, size + 1)
+    sub, factor = new_subproblem(state, size), new_matrix(state, size + 1, size + 1)
     copy(address_of(factor), state.factor, factor.size)
     findings = examine_factor(state, sub, factor, point, box, spread, test)
     copy(state.factor, address_of(factor), factor.size)

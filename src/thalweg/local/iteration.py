@@ -65,7 +65,8 @@ def begin(
     assign(run, POINT, START)
     assign(run, BEST, START)
     for j in range(run.shape[1]):
-        run[TRAVEL, j] = run[SPACING, j] = run[GRADIENT, j] = run[STEP, j] = run[DIRECTION, j] = 0.0
+        run[TRAVEL, j] = run[SPACING, j] = run[STEP, j] = run[DIRECTION, j] = 0.0
+        run[GRADIENT, j] = run[REDUCED, j] = 0.0
     if not has_scales:
         _guess_scales(run)
     state.point_value = state.first_value = value_before_gradient(state, run, POINT)
@@ -74,7 +75,7 @@ def begin(
     if with_gradient:
         gradient_at(state, run, POINT, state.point_value, GRADIENT)
         if not has_scales:
-            _correct_scales(run)
+            correct_scales(run)
         reduce_gradient(state, run)
     return state.stop or RUNNING, state.point_value
 
@@ -96,7 +97,7 @@ def _guess_scales(run: np.ndarray) -> None:
 
 
 @kernel
-def _correct_scales(run: np.ndarray) -> None:
+def correct_scales(run: np.ndarray) -> None:
     """A tiny variable with no steeper a slope than the others is only near zero, not small by nature."""
     effect = largest = 0.0
     for j in range(run.shape[1]):

@@ -45,7 +45,7 @@ def descend_each(
     """
     state = state_of(workspace)
     size, free_space = state.n_free, state.free_space
-    sub, run = new_subproblem(state), new_descent(state, box, state.n_linear if project else ZERO)
+    sub, run = new_subproblem(state, size), new_descent(state, box, state.n_linear if project else ZERO)
     for k in range(len(points)):
         row = place(points, k, ZERO)
         copy(address_of(run.trial), row, size)

@@ -63,13 +63,18 @@ def gradient_at(state: Any, run: np.ndarray, row: int, value: float, out: int) -
         copy(place(run, out, ZERO), output_of(state, requests.GRADIENT), size)
     if state.slopes == DIFFERENCES or not dot(place(run, out, ZERO), place(run, out, ZERO), size) < math.inf:
         assign(run, SHIFTED, row)
-        for j in range(
-            size if state.slopes == DIFFERENCES and abs(value) < math.inf and may_announce(state, run) else 0
-        ):
-            announce_steps(state, run, j, spacing_at(state, run, j), state.is_central != 0)
+        if abs(value) < math.inf:
+            announce_differences(state, run)
         for j in range(size):
             if state.slopes == DIFFERENCES or not abs(run[out, j]) < math.inf:
                 run[out, j] = _difference(state, run, j, value)
+
+
+@kernel
+def announce_differences(state: Any, run: np.ndarray) -> None:
+    """Those of a gradient at SHIFTED."""
+    for j in range(run.shape[1] if state.slopes == DIFFERENCES and may_announce(state, run) else 0):
+        announce_steps(state, run, j, spacing_at(state, run, j), state.is_central != 0)
 
 
 @kernel

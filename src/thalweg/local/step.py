@@ -21,8 +21,7 @@ class Subproblem(NamedTuple):
 
 
 @kernel
-def new_subproblem(state: Any) -> Subproblem:
-    size = state.n_free
+def new_subproblem(state: Any, size: int) -> Subproblem:
     work = new_matrix(state, size + 1, 2 * size)
     vectors = new_vector(state, size), new_vector(state, size), new_vector(state, size)
     return Subproblem(work, vectors[0], vectors[1], vectors[2], new_integers(state, size), new_integers(state, size))

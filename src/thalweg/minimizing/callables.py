@@ -1,5 +1,6 @@
 """A plain Python objective, with its gradient and Hessian if they were given, behind the evaluator's hook."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from thalweg.local.curvature import BY_DIFFERENCES, BY_MATRIX
 from thalweg.local.objective import DIFFERENCES, JOINT, SEPARATE
 from thalweg.local.terms import Objective
 
-_VALUE_WORD = FIELDS.index("value")
+VALUE_WORD = FIELDS.index("value")
 _GRADIENT, _HESSIAN, _ANNOUNCEMENT = int(GRADIENT), int(HESSIAN), int(ANNOUNCEMENT)
 
 
@@ -28,13 +29,13 @@ def plain_objective(
     shape: Shape,
     store: np.ndarray,
     clock: Clock | None,
-    ahead: Callable[[np.ndarray], np.ndarray] | None = None,
+    ahead: "Lookahead | None",
 ) -> Objective:
     """`grad=True` says that the function returns its gradient too. The Hessian is written into `store`.
 
     `ahead` gives the values in its place, and gets the points of finite differences all at once.
     """
-    size = int(np.prod(shape)) if len(shape) != 1 else shape[0]
+    size = math.prod(shape)
     evaluator = HookedObjective(size)
     workspace, point, gradient = evaluator.workspace, evaluator.point.reshape(shape), evaluator.gradient
 
@@ -47,7 +48,7 @@ def plain_objective(
             value = function(point.copy(), *args)
             if grad is True:
                 value, gradient[:] = value_and_gradient(value, size)
-            workspace[_VALUE_WORD] = value if isinstance(value, float) else as_number(value)
+            workspace[VALUE_WORD] = value if isinstance(value, float) else as_number(value)
         return None
 
     served: Hook = hook if ahead is None else _looking_ahead(hook, ahead, workspace, point)
@@ -58,24 +59,33 @@ def plain_objective(
     return Objective(evaluator, slopes, BY_MATRIX if hess else BY_DIFFERENCES)
 
 
-def _looking_ahead(
-    hook: Hook, ahead: Callable[[np.ndarray], np.ndarray], workspace: np.ndarray, point: np.ndarray
-) -> Hook:
-    announced: list[np.ndarray] = []
-    known: dict[bytes, float] = {}
+class Lookahead:
+    """Gives the value at a point, and has all those that were announced before it measured at once."""
 
+    def __init__(self, measure: Callable[[np.ndarray], np.ndarray]) -> None:
+        self._measure = measure
+        self._announced: list[np.ndarray] = []
+        self._known: dict[bytes, float] = {}
+
+    def announce(self, point: np.ndarray) -> None:
+        self._announced.append(point.flatten())
+
+    def __call__(self, point: np.ndarray) -> float:
+        if points := self._announced:
+            self._known = dict(zip(map(np.ndarray.tobytes, points), self._measure(np.array(points))[:, 0], strict=True))
+            points.clear()
+        value = self._known.pop(point.tobytes(), None)
+        return self._measure(point.flatten()[None])[0, 0] if value is None else value
+
+
+def _looking_ahead(hook: Hook, ahead: Lookahead, workspace: np.ndarray, point: np.ndarray) -> Hook:
     def served(request: int) -> Status | None:
         if request == _ANNOUNCEMENT:
-            announced.append(point.flatten())
-            return None
-        if announced:
-            known.clear()
-            known.update(zip(map(np.ndarray.tobytes, announced), ahead(np.array(announced)), strict=True))
-            announced.clear()
-        if request == _HESSIAN:
-            return hook(request)
-        value = known.pop(point.tobytes(), None)
-        workspace[_VALUE_WORD] = ahead(point.flatten()[None])[0] if value is None else value
+            ahead.announce(point)
+        elif request == _HESSIAN:
+            hook(request)
+        else:
+            workspace[VALUE_WORD] = ahead(point)
         return None
 
     return served
@@ -93,7 +103,7 @@ def as_array(values: Any, shape: Shape, source: str) -> np.ndarray:
     array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{source} must return real numbers, but it returned {values!r:.80}.")
-    if array.size != np.prod(shape) or (len(shape) == 2 and array.shape == shape[::-1] != shape and 1 not in shape):
+    if array.size != math.prod(shape) or (len(shape) == 2 and array.shape == shape[::-1] != shape and 1 not in shape):
         raise InputError(f"{source} returned the shape {array.shape}, but {shape} is needed.")
     return array.reshape(shape)
 

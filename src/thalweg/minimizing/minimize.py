@@ -20,7 +20,7 @@ from thalweg.minimizing.arguments import (
     quiet_errors,
     watcher_for,
 )
-from thalweg.minimizing.constraints import Constraints, as_list
+from thalweg.minimizing.constrained.constraints import Constraints, as_list
 from thalweg.minimizing.jit import Jitted
 from thalweg.minimizing.result import MinimizeResult
 from thalweg.minimizing.searching import Expedition

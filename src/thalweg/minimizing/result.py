@@ -12,7 +12,7 @@ from thalweg.local.history import History
 from thalweg.local.settings import Method
 from thalweg.local.terms import Limits, Outcome
 from thalweg.minimizing.arguments import element
-from thalweg.minimizing.constraints import Constraints
+from thalweg.minimizing.constrained.constraints import Constraints
 from thalweg.minimizing.slopes import Slopes
 from thalweg.search.course import Evidence
 from thalweg.search.explanations import explain_search

@@ -10,8 +10,8 @@ from thalweg.engine.clock import Clock
 from thalweg.local.history import Watcher
 from thalweg.local.settings import Method
 from thalweg.local.terms import Limits, Outcome, as_seed
-from thalweg.minimizing.constraints import Constraints
-from thalweg.minimizing.lagrangian import ConstrainedTerrain
+from thalweg.minimizing.constrained.constraints import Constraints
+from thalweg.minimizing.constrained.terrain import ConstrainedTerrain
 from thalweg.minimizing.terrains import FunctionTerrain
 from thalweg.search.checkpoint import Checkpoint, open_checkpoint
 from thalweg.search.course import Evidence, conduct, load_search_kernels

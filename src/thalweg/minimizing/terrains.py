@@ -22,7 +22,7 @@ from thalweg.local.methods import default_max_iter, load_kernels, store_for
 from thalweg.local.objective import JOINT
 from thalweg.local.settings import BFGS, LBFGS, Method, Newton
 from thalweg.local.terms import Objective, Outcome
-from thalweg.minimizing.callables import as_array, as_number, plain_objective, value_and_gradient
+from thalweg.minimizing.callables import Lookahead, as_array, as_number, plain_objective, value_and_gradient
 from thalweg.minimizing.jit import Bound, Jitted
 from thalweg.search.terrain import Errand, Terrain
 
@@ -46,6 +46,10 @@ class FunctionTerrain(Terrain):
 
     def value_and_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         raise NotImplementedError
+
+    def caller(self) -> Callable[[np.ndarray], float]:
+        """Of one flat point, for use while NumPy's errors are ignored."""
+        return lambda point: self.value_and_gradient(point)[0]
 
     def prepare(self, method: Method | None) -> None:
         load_kernels(method or default_method(self.size))
@@ -100,6 +104,17 @@ class PlainTerrain(FunctionTerrain):
         value, gradient = value_and_gradient(pair, self.size)
         return as_number(value), gradient
 
+    def caller(self) -> Callable[[np.ndarray], float]:
+        call, args, shape = self._call, self.args, self.shape
+        if set(self.errors.values()) != {"ignore"}:
+            call = np.errstate(**self.errors)(call)
+
+        def value_at(point: np.ndarray) -> float:
+            value = call((point if len(shape) == 1 else point.reshape(shape)).copy(), *args)
+            return value if isinstance(value, float) else as_number(value)
+
+        return value_at
+
     @property
     def _call(self) -> Callable[..., Any]:
         return (lambda x, *_: self._values_of(x[None])[0]) if self.is_vectorized else self.function
@@ -108,8 +123,7 @@ class PlainTerrain(FunctionTerrain):
         method = errand.method or default_method(self.size, self.hess is not None and not errand.is_sketch)
         hess = self.hess if isinstance(method, Newton) else None
         store = store_for(method, self.size, hess is not None)
-        measure = errand.measure
-        ahead = None if measure is None or self.grad else lambda points: measure(points)[:, 0]
+        ahead = None if errand.measure is None or self.grad else Lookahead(errand.measure)
         objective = plain_objective(self._call, self.grad, hess, self.args, self.shape, store, errand.clock, ahead)
         with np.errstate(**self.errors):
             return run_errand(objective, errand, method, store)

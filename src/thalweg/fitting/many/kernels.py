@@ -44,7 +44,11 @@ def descend_curves(
     """Moves each point to a minimum of its curve, checks that, and measures what is left in the residuals."""
     state = state_of(workspace)
     size, free_space = state.n_free, state.free_space
-    sub, run, spread = new_subproblem(state), new_descent(state, box, ZERO), new_matrix(state, size + 1, size)
+    sub, run, spread = (
+        new_subproblem(state, size),
+        new_descent(state, box, ZERO),
+        new_matrix(state, size + 1, size),
+    )
     for k in range(len(curves)):
         count, scatter = _load(state, directory, layout, curves[k])
         figures[k, RSS], figures[k, STATUS], figures[k, N_POINTS] = math.inf, BAD_DATA, count
@@ -94,7 +98,11 @@ def race_curves(
     state = state_of(workspace)
     size, free_space, n_runners = state.n_free, state.free_space, len(kept)
     share = len(seeds) // n_runners
-    sub, run, leader = new_subproblem(state), new_descent(state, box, state.n_linear), new_vector(state, size)
+    sub, run, leader = (
+        new_subproblem(state, size),
+        new_descent(state, box, state.n_linear),
+        new_vector(state, size),
+    )
     for k in range(len(curves)):
         best, hits = math.inf, 0
         for runner in range(n_runners if _load(state, directory, layout, curves[k])[0] >= max(size, 1) else 0):

@@ -1,0 +1,1 @@
+"""Minimizing under constraints."""
