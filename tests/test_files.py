@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from thalweg.errors import InputError
-from thalweg.fitting.files import read_table
+from thalweg.fitting.files.read import read_table
 from thalweg.fitting.tables import Table
 
 NAN = np.nan
@@ -235,3 +235,23 @@ def test_a_path_that_is_no_file_is_refused(tmp_path):
         read_table(str(tmp_path / "absent.csv"))
     with pytest.raises(InputError, match="is a directory"):
         read_table(tmp_path)
+
+
+@pytest.mark.parametrize("count", [30, 30_000], ids=["short", "long"])
+@pytest.mark.parametrize("separator", [",", ";", "\t", "  "])
+def test_a_plain_table_reads_as_it_does_with_a_comment_at_its_end(tmp_path, count, separator):
+    values = np.random.default_rng(0).normal(size=(count, 3)) * [1e-30, 1, 1e30]
+    text = "\n".join(["Title", separator.join("abc"), *(separator.join(map(repr, row)) for row in values.tolist())])
+    for ending in ("", "\n# end"):
+        (path := tmp_path / "plain.txt").write_text(text + ending)
+        table = read_table(path)
+        assert np.array_equal([table[name] for name in "abc"], values.T)
+        assert table.lines.tolist() == list(range(3, count + 3))
+
+
+@pytest.mark.parametrize("count", [30, 30_000], ids=["short", "long"])
+@pytest.mark.parametrize(("row", "words"), [("1 2 3", "has 3 cells"), ("1", "has 1 cells"), ("1 True", "not a number")])
+def test_a_late_fault_in_a_plain_table_is_found(tmp_path, count, row, words):
+    (path := tmp_path / "plain.txt").write_text("x y\n" + "1.5 2.5\n" * count + f"{row}\n1.5 2.5\n")
+    with pytest.raises(InputError, match=f"line {count + 2}.*{words}"):
+        read_table(path)["y"]

@@ -63,6 +63,15 @@ def test_heavy_libraries_load_only_when_needed():
     assert output.splitlines() == ["[]", "[]"]
 
 
+def test_a_small_plain_file_is_read_without_pandas(tmp_path):
+    (path := tmp_path / "plain.csv").write_text("t,n\n0,1\n1,3\n2,5\n")
+    output = run_python(f"""
+        import sys, thalweg
+        print(round(thalweg.fit("n ~ a*t + b", data={str(path)!r}).params["a"], 9), "pandas" in sys.modules)
+    """)
+    assert output == "2.0 False"
+
+
 def test_the_public_names_exist_and_no_others():
     assert [getattr(tw, name).__name__.split(".")[-1] for name in dir(tw)] == sorted(tw.__all__)
     assert not hasattr(tw, "no_such_name")

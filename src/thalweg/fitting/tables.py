@@ -100,7 +100,8 @@ class Table:
         if type(source) is dict:
             keys: Any = source
         elif isinstance(source, (str, os.PathLike, io.IOBase)):
-            from thalweg.fitting.files import FileTable, read_table
+            from thalweg.fitting.files.read import read_table
+            from thalweg.fitting.files.table import FileTable
 
             keys = source = read_table(source)
             if isinstance(source, FileTable):

@@ -6,8 +6,6 @@ import re
 from datetime import time, timedelta
 from typing import Any
 
-import pandas as pd
-
 from thalweg.errors import InputError
 
 WORKBOOKS, PARQUET = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), b"PAR1"  # how such files begin
@@ -51,7 +49,9 @@ def _as_text(cell: Any) -> str:
     return " ".join(str(cell).split())
 
 
-def read_parquet(content: bytes) -> pd.DataFrame:
+def read_parquet(content: bytes) -> Any:
+    import pandas as pd
+
     try:
         frame = pd.read_parquet(io.BytesIO(content))
     except ImportError:
