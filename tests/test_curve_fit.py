@@ -186,3 +186,20 @@ def test_an_angle_that_has_no_effect_at_the_start_stays_put_until_it_has():
     best, expected = scipy.curve_fit(spot, xy, z, [3, 3, 5, 0.3])
     assert_allclose(spot(xy, *found), spot(xy, *best), atol=1e-4)
     assert_allclose(np.sort(np.diag(covariance)), np.sort(np.diag(expected)), rtol=1e-2)
+
+
+def test_a_mask_excuses_only_what_it_hides():
+    x, y = np.arange(6.0), np.ma.masked_array([0, 2, np.nan, 6, 99, 10], [0, 0, 0, 0, 1, 0])
+    for policy in (None, "raise"):
+        with pytest.raises(ValueError, match="infs or NaNs"):
+            tw.curve_fit(lambda x, a: a * x, x, y, nan_policy=policy)
+    assert tw.curve_fit(lambda x, a: a * x, x, y, nan_policy="omit")[0] == pytest.approx([2])
+
+
+@pytest.mark.parametrize("term", [lambda b: 0 * b + 3, int], ids=["unused", "whole"])
+def test_a_parameter_without_a_slope_keeps_its_start_and_spoils_no_other(term):
+    x = np.linspace(0, 5, 50)
+    y = 2 * x + 3 + np.random.default_rng(0).normal(0, 0.01, 50)
+    with pytest.warns(scipy.OptimizeWarning):
+        found, _ = tw.curve_fit(lambda x, a, b: a * x + term(b), x, y, [1, 3.005])
+    assert found == pytest.approx([x @ (y - 3) / (x @ x), 3.005], rel=1e-9)

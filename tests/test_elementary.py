@@ -1,4 +1,6 @@
-"""The engine's own exp, log, sin and cos, against extended precision."""
+"""The engine's own elementary functions, against extended precision."""
+
+import math
 
 import numpy as np
 import pytest
@@ -57,6 +59,11 @@ def test_an_extreme_argument_gives_numpys_value_and_spares_its_neighbours(name):
         with np.errstate(all="ignore"):
             expected = getattr(np, name)(x)
         assert_allclose(on_engine(name, x), expected, rtol=1e-15, err_msg=f"at {extreme}")
+
+
+@pytest.mark.parametrize("x", [ANGLES["small"], RNG.uniform(-2, 2, SIZE), RNG.uniform(-7, 7, SIZE), np.array(EXTREMES)])
+def test_erf_is_within_a_few_ulps_of_the_c_librarys(x):
+    assert_allclose(on_engine("erf", x), list(map(math.erf, x)), rtol=7e-16)
 
 
 def test_a_power_is_as_accurate_as_its_exponent():

@@ -113,3 +113,24 @@ def test_functions_that_change_their_argument(solve):
     start = np.add(START, 2)
     check(solve(shifted, gradient, start), 3)
     assert_allclose(start, [0.8, 3])
+
+
+@pytest.mark.parametrize("size", [1, 2, 20])
+@pytest.mark.parametrize("exponent", [-3, -5, -6, -7, -8, -9, -12, -16, -30])
+@pytest.mark.parametrize("centre", [0, 1])
+def test_a_start_beside_zero_does_not_set_the_scale(size, exponent, centre):
+    def f(x):
+        return 5 + np.sum(np.cosh(x - centre))
+
+    start = 10.0**exponent * np.cos(np.arange(size))
+    for result in (tw.minimize(f, start), tw.minimize(f, start, grad=lambda x: np.sinh(x - centre))):
+        assert result.success and result.fun == pytest.approx(5 + size, rel=1e-12)
+
+
+@pytest.mark.parametrize("method", ["bfgs", "cg", "nelder-mead"])
+@pytest.mark.parametrize("size", [2, 3, 6])
+def test_a_curved_edge_of_nan_is_followed_or_owned_up_to(method, size):
+    slope = np.arange(1.0, size + 1)
+    result = tw.minimize(lambda x: slope @ x if x @ x <= 1 else np.nan, 0.2 * (-1) ** np.arange(size), method=method)
+    assert result.success or (size > 3 and result.status in ("stalled", "max_iter"))
+    assert not result.success or result.fun == pytest.approx(-np.linalg.norm(slope), rel=1e-6)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from thalweg.engine.compiling import inlined, kernel, summing
+from thalweg.engine.compiling import ANY_VECTOR, entry, inlined, kernel, summing
 from thalweg.engine.memory import WORD, address_of, floats_at
 
 SHORT = 12  # a shorter loop is over before vector instructions have been set up
@@ -19,6 +19,12 @@ def dot(first: int, second: int, count: int) -> float:
     for i in range(count):
         total += u[i] * v[i]
     return total
+
+
+@entry(ANY_VECTOR)
+def square_of(vector: np.ndarray) -> float:
+    """For Python. NumPy's own would wake BLAS's threads, or take several microseconds."""
+    return dot(address_of(vector), address_of(vector), len(vector))
 
 
 @summing

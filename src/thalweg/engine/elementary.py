@@ -1,4 +1,4 @@
-"""exp, tanh, log, sin and cos as loops that compile to vector instructions.
+"""exp, tanh, erf, log, sin and cos as loops that compile to vector instructions.
 
 They are several times faster than NumPy's on processors without AVX-512, and within 3 ulps. Those that
 return a truth value give False, for the ufunc to take over, if an argument is outside their range.
@@ -29,6 +29,14 @@ _PI = _in_parts("3.14159265358979323846264338327950288419716939937510", 4)
 _EXP = tuple(1 / math.factorial(k) for k in range(2, 14))
 _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(1, 13))
 _ATANH = tuple(2 / (2 * k + 1) for k in range(1, 13))
+_ERF = tuple((-1) ** k * 2 / math.sqrt(math.pi) / (math.factorial(k) * (2 * k + 1)) for k in range(24))
+_ERF_LOW, _ERF_HIGH = _ERF[:12], _ERF[12:]
+# erfc(x) exp(x^2) in powers of (x - 2)/(x + 3): a least-squares fit, in 50 digits, to erfc from 1.5 to 6.
+_ERFC = (
+    0.25539567631050575, -0.5339823092674477, 0.5110865058207069, -0.37642439962790447, 0.20394656031087963,
+    -0.07128988998194707, 0.007769788435457171, 0.005955672751884918, -0.002378554052409847, -0.0004917204776331862,
+    0.0004230797894156918, 3.718588243694722e-05,
+)  # fmt: skip
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 
 
@@ -74,6 +82,22 @@ def tanh(out: Any, values: Any, count: int) -> None:
         power = float_from((bits_of(rounded) + 1023) << 52)
         drop = (1.0 - power) - power * rest  # 1 - exp(-2|x|), without cancellation near zero
         out[i] = math.copysign(drop / (2.0 - drop), x)
+
+
+@fused
+def erf(out: Any, values: Any, count: int) -> None:
+    # Two short loops, since one would need more constants than there are registers.
+    for i in range(count):
+        size = 6.0 if abs(values[i]) > 6.0 else abs(values[i])
+        rounded, rest = _split_exp(-size * size)
+        bell = (1.0 + rest) * float_from((bits_of(rounded) + 1023) << 52)
+        out[i] = math.copysign(1.0 - bell * _polynomial(_ERFC, (size - 2.0) / (size + 3.0)), values[i])
+    for i in range(count):
+        x, far = values[i], out[i]
+        square = x * x
+        cube = square * square * square
+        near = x * (_polynomial(_ERF_LOW, square) + (cube * cube) * (cube * cube) * _polynomial(_ERF_HIGH, square))
+        out[i] = near if abs(x) < 1.5 else far
 
 
 @fused

@@ -118,6 +118,9 @@ def _elementary(opcode: int, out: Any, a: Any, b: Any, count: int, scratch: Any)
     if opcode == Opcode.TANH:
         elementary.tanh(out, a, count)
         return True
+    if opcode == Opcode.ERF:
+        elementary.erf(out, a, count)
+        return True
     if count < 4:
         return False
     if (opcode == Opcode.SIN) | (opcode == Opcode.COS):

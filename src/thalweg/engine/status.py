@@ -34,6 +34,7 @@ class RunEndedError(Exception):
 
 # Compiled code knows a status by its place in this tuple.
 STATUSES = tuple(Status)
+RUNNING = -1
 CONVERGED, TARGET, STALLED, MAX_ITER, MAX_EVALS = range(5)
 NON_FINITE, DEAD_START, OSCILLATING, DIVERGED, WRONG_GRADIENT = map(
     STATUSES.index, (Status.NON_FINITE, Status.DEAD_START, Status.OSCILLATING, Status.DIVERGED, Status.WRONG_GRADIENT)

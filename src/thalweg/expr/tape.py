@@ -40,6 +40,7 @@ class Opcode(IntEnum):
     SIN = auto()
     COS = auto()
     TANH = auto()
+    ERF = auto()
     FADDEEVA_IMAG = auto()
     # Only tapes of whole arrays have these.
     SUM = auto()

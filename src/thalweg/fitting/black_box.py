@@ -15,7 +15,7 @@ from thalweg.fitting.noise import PLAIN, Noise
 from thalweg.fitting.problem import Problem, with_factors
 from thalweg.fitting.starts.weighings import factors_of_counts
 from thalweg.local.descent import Descent, descend, race, score
-from thalweg.local.differences import Differences, length
+from thalweg.local.differences import Differences, length, quantile_of
 from thalweg.local.sampled import SampledSquares
 
 MAX_LEAP = 10.0
@@ -44,12 +44,12 @@ class BlackBoxProblem(Problem):
         # Differences are taken of the model itself, in about the units of the residuals.
         units = factors_of_counts(y) if noise.is_poisson else factors
         whitened = noise.whitened if noise.root is not None else np.asarray
-        self._y, deviations = whitened(y * units), np.abs(y - np.median(y)) * units
+        self._y, deviations = whitened(y * units), np.abs(y - quantile_of(y, 0.5)) * units
         self.curve_at: Callable[[np.ndarray], np.ndarray] = lambda point: whitened(calls(numbers, point) * units)
         self.response_norm = length(self._y) if noise.misfit is None else noise.response_norm(y, factors)
         self._misfit = None if noise.misfit is None else partial(_misfit_and_gains, noise, y, factors, units)
         # The median keeps one point of huge weight from setting the scale.
-        self._variation = min(length(deviations), 1e4 * float(np.median(deviations)) or math.inf)
+        self._variation = min(length(deviations), 1e4 * quantile_of(deviations, 0.5) or math.inf)
         self.evaluator = self._new_evaluator()
         self.evaluator.differences.spread = calls.spread
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ class FormulaModel:
     def predict(self, x: Any, values: Sequence[float], origins: Origins) -> np.ndarray:
         columns = self._columns(x, origins)
         prediction = compute(self.binding.model, {"parameter": np.array(values), "column": columns})
+        if len(columns) == 1 and np.shape(prediction) == columns[0].shape and prediction is not columns[0]:
+            return prediction[()]
         shape = np.broadcast_shapes(*(column.shape for column in columns))
         return np.broadcast_to(prediction, shape).copy()[()]
 
@@ -67,7 +70,11 @@ def response_of(binding: Binding, table: Table) -> np.ndarray:
 
 
 def compute(listing: Listing, values: Mapping[str, Any]) -> Any:
-    graph = Graph()
-    output = graph.build(listing, lambda kind, label: getattr(graph, kind)(label))
     with np.errstate(all="ignore"):
-        return Interpreter(output)(lambda leaf: values[leaf.operation][leaf.label])
+        return _interpreter(listing)(lambda leaf: values[leaf.operation][leaf.label])
+
+
+@lru_cache(maxsize=128)
+def _interpreter(listing: Listing) -> Interpreter:
+    graph = Graph()
+    return Interpreter(graph.build(listing, lambda kind, label: getattr(graph, kind)(label)))

@@ -14,8 +14,11 @@ MAX_STEPS = 30
 MAX_REFINED_CELLS = 200_000
 
 
-def solve_linear(problem: CompiledProblem) -> Settled:
-    """Without damping the first step is the solution, and any further ones refine it."""
+def solve_linear(problem: CompiledProblem, start: list[float]) -> Settled:
+    """Without damping the first step is the solution, and any further ones refine it.
+
+    The start matters only for what the data leaves open.
+    """
     evaluator, box = problem.evaluator, problem.box
     run = descend(evaluator, np.zeros(box.shape[1]).clip(box[0], box[1]), box, MAX_STEPS)
     if run.status not in (Status.CONVERGED, Status.STALLED):
@@ -23,6 +26,9 @@ def solve_linear(problem: CompiledProblem) -> Settled:
     examination = examine(evaluator, run.point, box, False)
     settled = Settled(run.point, run.rss, Status.CONVERGED, examination)
     if not examination.full_rank:
+        again = descend(evaluator, np.nan_to_num(start).clip(box[0], box[1]), box, MAX_STEPS)
+        if again.rss <= run.rss * (1 + 1e-12) + problem.exact_rss:
+            settled.point, settled.rss = again.point, again.rss
         settled.factor = evaluator.factor[:-1, :-1].copy()
         if rank_lost_to_rounding(problem, run.point):
             settled.status = Status.PRECISION_LOST

@@ -31,7 +31,7 @@ def success_message(posed: Posed, solution: Solution) -> str:
     message = "Converged at the best minimum of a global search: "
     message += f"{solution.count:,} of {solution.exploration.n_descents:,} descents ended there."
     if solution.others:
-        message += f" The next has a sum of squares of {solution.others[0].rss:.6g}."
+        message += f" The next has a {_name_of_cost(posed)} of {solution.others[0].rss:.6g}."
     if solution.start_rss is not None:
         message += f" The start alone led to {solution.start_rss:.6g}."
     if solution.exploration.spent_budget:
@@ -60,18 +60,22 @@ def failure_message(posed: Posed, solution: Solution, uncertainty: Uncertainty) 
         case Status.DIVERGED:
             names = listed(posed.names_of(uncertainty.entangled) or ["parameters"])
             return (
-                f"The sum of squares, now {best.rss:.6g}, keeps falling as {names} run away together, so there may "
-                f"be no best fit. Add bounds, fix a parameter, or use a simpler model.{wider}"
+                f"The {_name_of_cost(posed)}, now {best.rss:.6g}, keeps falling as {names} run away together, so "
+                f"there may be no best fit. Add bounds, fix a parameter, or use a simpler model.{wider}"
             )
         case Status.MAX_ITER:
             return (
-                f"The sum of squares, now {best.rss:.6g}, was still falling after the last step allowed. Raise "
+                f"The {_name_of_cost(posed)}, now {best.rss:.6g}, was still falling after the last step allowed. Raise "
                 f"max_iter.{wider}"
             )
     return (
-        f"The descent stalls at a sum of squares of {best.rss:.6g}, yet nearby points are lower. The model may be "
-        f"noisy or have many kinks; a smoother form of it would help.{wider}"
+        f"The descent stalls at a {_name_of_cost(posed)} of {best.rss:.6g}, yet nearby points are lower. The model "
+        f"may be noisy or have many kinks; a smoother form of it would help.{wider}"
     )
+
+
+def _name_of_cost(posed: Posed) -> str:
+    return "deviance" if posed.noise.is_poisson else "loss" if posed.noise.is_robust else "sum of squares"
 
 
 def _beyond_float64(posed: Posed) -> str:

@@ -18,7 +18,7 @@ from thalweg.local.terms import Limits, Objective, Outcome
 
 def watcher_of(posed: Posed) -> Watcher:
     """Keeps iterates in the model's order, fixed parameters included."""
-    return Watcher(lambda point: np.array(posed.parameters.with_fixed(posed.numbers, point.tolist())), True, None)
+    return Watcher(lambda point: np.array(posed.values_at(point)), True, None)
 
 
 def descend_by(method: Method, problem: Problem, start: np.ndarray, limits: Limits, watcher: Watcher | None) -> Outcome:

@@ -39,7 +39,7 @@ def _tied(estimate: Estimate) -> set[int]:
 def _by_curves(inner: Estimate, outer: Estimate) -> Nesting:
     """The larger model contains the smaller if it can give exactly that one's curve, however each is written."""
     rows, problem = inner.posed.observations, outer.problem().under(PLAIN)
-    curve = rows.data[0] - inner.errors.residuals / (rows.data[1] if rows.weighting else 1.0)
+    curve = inner.fitted
     if not np.array_equal(rows.data[0], problem.data[0]):  # the same rows in another order
         curve = curve[np.argsort(rows.data[0])][np.argsort(np.argsort(problem.data[0]))]
     problem = problem.with_response(curve)

@@ -10,6 +10,7 @@ import numpy as np
 from thalweg.errors import InputError
 from thalweg.expr.derivatives import derivatives
 from thalweg.expr.graph import Graph, Interpreter, Node
+from thalweg.local.differences import quantile_of
 
 LEAST_MEAN = 1e-10  # counts; below about this, the cost of an empty bin goes on as a parabola
 SOFTER_MEANS = (0.1, 1e-3, 1e-7)  # least means that lead a descent to where the model is positive
@@ -147,9 +148,10 @@ class Noise:
 
     def whitened(self, rows: np.ndarray) -> np.ndarray:
         """Each row of weighted values, as independent ones."""
-        from scipy.linalg import solve_triangular
+        from scipy.linalg.blas import dtrsv
 
-        return solve_triangular(self.root, rows.T, lower=True, check_finite=False).T
+        # For a few rows this is faster than one solve, which would first repack the matrix.
+        return np.array([dtrsv(self.root, row, lower=1) for row in np.atleast_2d(rows)]).reshape(rows.shape)
 
     def residuals(self, y: np.ndarray, model: Any, factors: Any) -> np.ndarray:
         if self.misfit is not None:
@@ -161,14 +163,16 @@ class Noise:
         if self.is_poisson:
             return float(np.sqrt(y.sum() + 1))
         if self.is_robust:  # no outlier may set it
-            return float(np.sqrt(len(y)) * (np.median(np.abs(y * factors)) + self.knob))
+            return len(y) ** 0.5 * (quantile_of(np.abs(y * factors)[:: 1 + len(y) // 1000], 0.5) + self.knob)
         assert self.root is not None
         return float(np.linalg.norm(y * factors / self.root.diagonal()))
 
     def scatter(self, y: np.ndarray, factors: Any) -> float:
         """What the best constant would cost, or for a robust loss the median."""
         if self.root is None:
-            return float(np.square(self.residuals(y, np.median(y) if self.is_robust else y.mean(), factors)).sum())
+            return float(
+                np.square(self.residuals(y, quantile_of(y, 0.5) if self.is_robust else y.mean(), factors)).sum()
+            )
         values, ones = self.whitened(np.array([y * factors, factors]))
         return float(np.square(values - ones * (values @ ones) / (ones @ ones)).sum())
 

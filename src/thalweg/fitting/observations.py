@@ -69,7 +69,7 @@ class Observations:
             raise RowsError(f"The squares of {response_name} are beyond the range of float64. Use other units for it.")
         if covariance is not None:
             kept = covariance if self.kept is None else covariance[np.ix_(self.kept, self.kept)]
-            self.root = _root_of(kept * self.data[1] * self.data[1, :, None])
+            self.root = _root_of(kept, self.data[1])
 
     def check_counts(self) -> None:
         if (rows := np.flatnonzero(self.data[0] < 0)).size:
@@ -81,6 +81,11 @@ class Observations:
     @property
     def predictors(self) -> np.ndarray:
         return self.data[2 if self.weighting else 1 :][: self.n_predictors]
+
+    @property
+    def factors(self) -> Any:
+        """What each residual is multiplied by, or one for all."""
+        return self.data[1] if self.weighting else 1.0
 
     def in_input_order(self, values: np.ndarray) -> np.ndarray:
         """A new array with NaN for each row that was left out."""
@@ -138,13 +143,17 @@ def _deviations(covariance: np.ndarray) -> np.ndarray:
     return np.copysign(np.sqrt(np.abs(variances)), variances)
 
 
-def _root_of(correlation: np.ndarray) -> np.ndarray:
-    if not np.abs(correlation - correlation.T).max() <= 1e-6:
+def _root_of(covariance: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    from scipy.linalg import issymmetric, lapack
+
+    correlation = covariance * factors
+    correlation *= factors[:, None]
+    if not (issymmetric(covariance) or np.abs(correlation - correlation.T).max() <= 1e-6):
         raise InputError("sigma is taken for a covariance matrix, so it must be finite and symmetric.")
-    try:
-        return np.asfortranarray(np.linalg.cholesky(correlation))
-    except np.linalg.LinAlgError:
+    root, failed = lapack.dpotrf(correlation.T, lower=1, overwrite_a=1)
+    if failed or not np.isfinite(root.diagonal()).all():
         raise InputError(
             "sigma is a covariance matrix that is not positive definite. Leave out the points that others determine, "
             "or add each point's own noise to the diagonal."
-        ) from None
+        )
+    return root

@@ -3,13 +3,13 @@
 import difflib
 import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from thalweg.errors import InputError
 from thalweg.fitting.tables import listed
+from thalweg.minimizing.arguments import open_box
 
 MAX_PARAMETERS = 1000
 _UNBOUNDED = (-math.inf, math.inf)
@@ -33,7 +33,7 @@ class Parameters:
     def box(self, numbers: Sequence[int]) -> np.ndarray:
         """Rows of lower and of upper bounds, not to be changed."""
         if not self.bounds:
-            return _open_box(len(numbers))
+            return open_box(len(numbers))
         pairs = [self.bounds.get(self.names[number], _UNBOUNDED) for number in numbers]
         return np.array([[low for low, _ in pairs], [high for _, high in pairs]], np.float64)
 
@@ -121,11 +121,6 @@ class Parameters:
         self.bounds[name] = (low, high)
         if low == high:
             self.fixed[name] = low
-
-
-@lru_cache(maxsize=64)
-def _open_box(size: int) -> np.ndarray:
-    return np.repeat([[-math.inf], [math.inf]], size, axis=1)
 
 
 def _number(value: Any, role: str, name: str) -> float:

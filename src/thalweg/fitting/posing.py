@@ -106,9 +106,15 @@ class Posed:
         """Of these variables of the solver, in the model's order."""
         return [self.parameters.names[number] for number in sorted(self.numbers[index] for index in indices)]
 
-    def named(self, point: np.ndarray) -> dict[str, float]:
+    def values_at(self, point: np.ndarray) -> list[float]:
         """All parameters, in the model's order."""
-        return dict(zip(self.parameters.names, self.parameters.with_fixed(self.numbers, point.tolist()), strict=True))
+        return self.parameters.with_fixed(self.numbers, point.tolist())
+
+    def named(self, point: np.ndarray) -> dict[str, float]:
+        return dict(zip(self.parameters.names, self.values_at(point), strict=True))
+
+    def predict(self, x: Any, point: np.ndarray) -> np.ndarray:
+        return self.model.predict(x, self.values_at(point), self.reading.origins)
 
 
 class PosedCurve(Posed):

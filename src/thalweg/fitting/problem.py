@@ -10,7 +10,6 @@ import numpy as np
 
 from thalweg.engine.clock import Clock
 from thalweg.engine.evaluator import Evaluator, reader
-from thalweg.engine.state import VALUE
 from thalweg.engine.status import Status
 from thalweg.engine.threads import Parts, count_parts
 from thalweg.expr.graph import Node
@@ -182,7 +181,7 @@ class CompiledProblem(Problem):
 
         def fill(request: int) -> Status | None:
             columns = tape.columns(point, request)
-            if request != VALUE:
+            if not math.isfinite(columns.sum()):
                 np.nan_to_num(columns[1:], copy=False, posinf=0.0, neginf=0.0)
             rows[: len(columns)] = noise.whitened(columns)
             return clock.check(request)

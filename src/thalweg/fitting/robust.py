@@ -15,6 +15,7 @@ from thalweg.fitting.solve import Options, Solution, solve
 from thalweg.fitting.starts.catalogue import are_same
 from thalweg.fitting.starts.explore import Candidate
 from thalweg.local.descent import descend
+from thalweg.local.differences import quantile_of
 
 LEAST_SCALE = 1e-9  # relative to y, for data that is exact but for its outliers
 MAX_ROUNDS = 100
@@ -44,7 +45,7 @@ def solve_with_noise(posed: Posed, problem: Problem, options: Options) -> tuple[
 
 def least_scale(problem: Problem) -> float:
     sizes = np.abs(problem.data[0] * problem.factors)
-    return LEAST_SCALE * float(np.median(sizes) or sizes.mean() or 1.0)
+    return LEAST_SCALE * float(quantile_of(sizes, 0.5) or sizes.mean() or 1.0)
 
 
 def steady_scale(scale: float, refit: Callable[[float], tuple[float, T]]) -> tuple[float, T]:

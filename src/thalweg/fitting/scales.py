@@ -3,6 +3,7 @@
 import numpy as np
 
 from thalweg.fitting.problem import Problem
+from thalweg.local.differences import quantile_of
 
 QUARTILE = 0.6744897501960817  # of the standard normal distribution
 
@@ -11,8 +12,7 @@ def deviation_of(residuals: np.ndarray, n_fitted: int = 0) -> float:
     """A standard deviation from the median size. The fit can make so many residuals small, which do not count."""
     count = len(residuals)
     middle = (min(max(n_fitted - 1, 0), count - 1) + count - 1) / 2
-    ranks = [int(middle), int(middle + 0.5)]
-    return float(np.partition(np.abs(residuals), ranks)[ranks].mean()) / QUARTILE
+    return quantile_of(np.abs(residuals), middle / max(count - 1, 1)) / QUARTILE
 
 
 def roughness_of(problem: Problem) -> float:

@@ -15,7 +15,8 @@ from thalweg.local.descent import Descent, Examination, descend, examine
 
 PATIENCE = 30  # plain steps before variable projection is tried
 MAX_RESTARTS = 25
-PILOT_ROWS = 2048
+PILOT_ROWS, LEAST_PILOT_ROWS = 2048, 512
+WORK_FOR_PILOT = 5e5  # in one pass over the data
 _CUT_SHORT = (Status.MAX_TIME, Status.MAX_EVALS)
 
 
@@ -37,12 +38,7 @@ def settle(problem: Problem, start: np.ndarray, max_iter: int) -> Settled:
         return _check_by_neighbours(problem, problem.evaluator.descend_by_differences(start, max_iter), max_iter)
     assert isinstance(problem, CompiledProblem)
     evaluator, box = problem.evaluator, problem.box
-    if (
-        problem.curve.is_smooth
-        and problem.n_rows > 8 * PILOT_ROWS
-        and problem.noise.root is None
-        and (settled := _from_pilot(problem, start, max_iter))
-    ):
+    if _suits_pilot(problem) and (settled := _from_pilot(problem, start, max_iter)):
         return settled
     run = descend(evaluator, start, box, min(PATIENCE, max_iter))
     if run.status is Status.CONVERGED and problem.curve.is_smooth:
@@ -61,9 +57,16 @@ def settle(problem: Problem, start: np.ndarray, max_iter: int) -> Settled:
         return _check_by_neighbours(problem, run, max_iter)
 
 
+def _suits_pilot(problem: CompiledProblem) -> bool:
+    is_long = problem.n_rows > 8 * PILOT_ROWS or (
+        problem.n_rows > 8 * LEAST_PILOT_ROWS and problem.evaluator.work > WORK_FOR_PILOT
+    )
+    return is_long and problem.curve.is_smooth and problem.noise.root is None
+
+
 def _from_pilot(problem: CompiledProblem, start: np.ndarray, max_iter: int) -> Settled | None:
     """Does the early steps and the curvature's test on a sample, if the whole data then bears it out."""
-    sample = problem.data.take(spread_rows(problem.n_rows, PILOT_ROWS), axis=1)
+    sample = problem.data.take(spread_rows(problem.n_rows, min(PILOT_ROWS, problem.n_rows // 8)), axis=1)
     pilot = problem.on(sample, problem.is_ordered)
     first = descend(pilot.evaluator, start, problem.box, min(PATIENCE, max_iter), 1e-8)
     expected = examine(pilot.evaluator, first.point, problem.box, problem.n_linear < len(start))
@@ -74,7 +77,7 @@ def _from_pilot(problem: CompiledProblem, start: np.ndarray, max_iter: int) -> S
     if run.status is not Status.CONVERGED or not examination.is_minimum:
         return None
     errors = expected.spread[-1]
-    shrinkage = examination.spread[-1] / errors * np.sqrt(problem.n_rows / PILOT_ROWS)
+    shrinkage = examination.spread[-1] / errors * np.sqrt(problem.n_rows / pilot.n_rows)
     is_near = np.abs(run.point - first.point) <= 10 * errors * (np.sqrt(run.rss / problem.n_rows) + expected.rounding)
     return (
         Settled(run.point, run.rss, run.status, examination)

@@ -204,7 +204,7 @@ def _recorded_descent(problem: Problem, start: np.ndarray, max_steps: int, watch
 
 def _solve(posed: Posed, problem: Problem, options: Options) -> Solution:
     if isinstance(problem, CompiledProblem) and problem.n_linear == len(posed.start):
-        best = solve_linear(problem)
+        best = solve_linear(problem, posed.start)
         return Solution(best, problem.residuals(best.point), "linear")
     search, hint, scatter = options.search_from(posed.start), np.array(posed.start), posed.scatter_of(problem)
     missing = np.flatnonzero(np.isnan(hint))

@@ -5,7 +5,8 @@ import numpy as np
 from thalweg.engine.compiling import FLOAT, MATRIX, VECTOR, ZERO, entry, fused, kernel
 from thalweg.engine.dense import dot, place
 from thalweg.engine.state import state_of
-from thalweg.local.iteration import RUNNING, advance, aim_downhill, leads_downhill
+from thalweg.engine.status import RUNNING
+from thalweg.local.iteration import advance, aim_downhill, leads_downhill
 from thalweg.local.run import CHANGE, DIRECTION, REDUCED, SCALE, STEP, WORK, inner
 
 FLATNESS = 0.9

@@ -4,7 +4,8 @@ import numpy as np
 
 from thalweg.engine.compiling import FLOAT, MATRIX, VECTOR, entry, summing
 from thalweg.engine.state import state_of
-from thalweg.local.iteration import RUNNING, advance, aim_downhill, leads_downhill
+from thalweg.engine.status import RUNNING
+from thalweg.local.iteration import advance, aim_downhill, leads_downhill
 from thalweg.local.run import CHANGE, DIRECTION, GRADIENT, REDUCED, SCALE, inner
 
 FLATNESS = 0.2

@@ -6,29 +6,43 @@ from typing import Any
 
 import numpy as np
 
+from thalweg.engine.dense import square_of
 from thalweg.engine.evaluator import EXACT
 from thalweg.engine.status import Status
 from thalweg.local.run import EPSILON
 
 _LEEWAY = 100.0  # a step serves if its effect is within this factor of the ideal
 _TRIES = 5
+_LINE = np.arange(1.0, 7)[:, None]
 
 
 def length(vector: np.ndarray) -> float:
-    return math.sqrt(np.einsum("i,i", vector, vector))  # einsum wakes no BLAS threads
+    return math.sqrt(square_of.run(vector))
 
 
 def one_by_one(task: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
     return [task(item) for item in items]  # `map` would swallow a StopIteration from the user's function
 
 
-def noise_along(line: np.ndarray) -> np.ndarray:
-    """The noise in each column of seven values at even steps, or zero if they are only smooth.
+def noise_along(line: np.ndarray) -> float:
+    """The noise in most columns of seven values at even steps, or zero if they are only smooth.
 
     Noise gives the same figure from differences of each order, whereas a smooth function's keeps falling.
     """
-    fourth, sixth = (np.abs(np.diff(line, k, axis=0)).mean(axis=0) / math.sqrt(math.comb(2 * k, k)) for k in (4, 6))
-    return np.where(np.quantile(sixth, 0.75) > 0.1 * np.quantile(fourth, 0.75), sixth, 0.0)
+    fourth = np.diff(line, 4, axis=0)
+    sixth = fourth[0] - 2 * fourth[1] + fourth[2]
+    sizes = np.abs(fourth).sum(axis=0) / (3 * math.sqrt(math.comb(8, 4))), np.abs(sixth) / math.sqrt(math.comb(12, 6))
+    coarse, fine = (quantile_of(size, 0.75) for size in sizes)
+    return fine if fine > 0.1 * coarse and not math.isnan(fourth.sum()) else 0.0
+
+
+def quantile_of(values: np.ndarray, share: float) -> float:
+    """As NumPy's for finite values, in a tenth of the time that it takes for a few."""
+    place = share * (len(values) - 1)
+    rank = math.floor(place)
+    parted = np.partition(values, rank)
+    low, high = parted[rank].item(), parted[rank + (place > rank) :].min().item()
+    return low + (place - rank) * (high - low) if high > low else low
 
 
 class Differences:
@@ -184,7 +198,7 @@ class Differences:
                 break
         return best
 
-    def measure_noise(self, point: np.ndarray, scatter: float) -> bool:
+    def measure_noise(self, point: np.ndarray, value: np.ndarray, scatter: float) -> bool:
         """From a short line of values. True if the noise is much more than was thought.
 
         An adaptive solver is smooth between the changes of its steps, where its slope may be far from the true one.
@@ -194,12 +208,14 @@ class Differences:
         size = np.fmin(np.abs(point), self.variation * per_unit)
         step = np.fmax(np.fmin(0.7 * scatter * per_unit, 1e-2 * size), 1e-5 * size) if scatter else 1e-5 * size
         step *= np.where(self.box[1] - point > point - self.box[0], 1, -1)
+        if any(self._slopes):
+            step[per_unit == math.inf] = 0.0  # such a variable may act by jumps, which are no noise
         for _ in range(3):  # a function with few digits may not have moved yet
-            line = np.array(self.spread(self.function, [(point + k * step).clip(*self.box) for k in range(7)]))
-            if 2 * np.count_nonzero(np.diff(line, axis=0)) >= line[1:].size:
+            line = np.array([value, *self.spread(self.function, (point + _LINE * step).clip(*self.box))])
+            if 2 * np.count_nonzero(line[1:] != line[:-1]) >= line[1:].size:
                 break
             step = np.copysign(np.fmin(20 * np.abs(step), 1e-2 * size), step)
-        noise = float(np.quantile(noise_along(line), 0.75)) * math.sqrt(2 * line.shape[1])
+        noise = noise_along(line) * math.sqrt(2 * line.shape[1])
         if not 10 * self._blur < noise < math.inf:
             return False
         self.noise = noise

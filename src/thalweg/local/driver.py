@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from thalweg.engine.status import CONVERGED, MAX_ITER, STALLED, STATUSES, Status
+from thalweg.engine.status import CONVERGED, MAX_ITER, RUNNING, STALLED, STATUSES, Status
 from thalweg.local import (
     gradient_check,
     iteration,
@@ -14,7 +14,6 @@ from thalweg.local import (
 )
 from thalweg.local.curvature import BY_DIFFERENCES, BY_MATRIX
 from thalweg.local.history import Watcher
-from thalweg.local.iteration import RUNNING
 from thalweg.local.methods import NO_STORE, SMALL, default_max_iter, is_cheap, kernel_of
 from thalweg.local.objective import DIFFERENCES
 from thalweg.local.run import BEST, GRADIENT, LOWER, N_ROWS, POINT, REDUCED, SCALE, START, TRAVEL, UPPER

@@ -66,7 +66,8 @@ def explain(
             )
     return (
         f"The method stalls at the value {value}, yet that point could not be shown to be a minimum. The objective "
-        "may be noisy, rough or nearly singular there. Try another method, or start again from this point."
+        "may be noisy, rough or nearly singular there. Try another method, or start again from this point. If it is "
+        "NaN beyond some edge, give that edge as a constraint."
     )
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from thalweg.engine.compiling import FLOAT, INTEGER, MATRIX, VECTOR, entry, kernel
 from thalweg.engine.gate import report
-from thalweg.engine.state import state_of
-from thalweg.engine.status import CONVERGED, DIVERGED, MAX_ITER, NON_FINITE, STALLED
+from thalweg.engine.state import VALUE, state_of
+from thalweg.engine.status import CONVERGED, DIVERGED, MAX_ITER, NON_FINITE, RUNNING, STALLED
 from thalweg.local.line_search import has_run_away, search_line
-from thalweg.local.objective import gradient_at, value_before_gradient
+from thalweg.local.objective import gradient_at, value_at, value_before_gradient
 from thalweg.local.run import (
     BEST,
     CHANGE,
@@ -33,12 +33,15 @@ from thalweg.local.run import (
     is_held,
     is_small,
     longest,
+    move,
     noise_in,
     reduce_gradient,
+    scatter,
+    steepest,
 )
 
-RUNNING = -1
 ALIKE = 100.0  # variables whose starts are within this factor of the typical one share its scale
+NOTICED = 1e-11  # a relative change of the objective
 FIRST_STEP = 0.5  # in units of scale
 
 
@@ -72,11 +75,14 @@ def begin(
     state.point_value = state.first_value = value_before_gradient(state, run, POINT)
     if state.point_value == math.inf:
         return state.stop or NON_FINITE, math.inf
-    if with_gradient:
-        gradient_at(state, run, POINT, state.point_value, GRADIENT)
-        if not has_scales:
-            correct_scales(run)
-        reduce_gradient(state, run)
+    for is_again in (False, True):
+        if with_gradient:
+            gradient_at(state, run, POINT, state.point_value, GRADIENT)
+        if has_scales or is_again or not _enlarges_scales(state, run):
+            break
+    if with_gradient and not has_scales:
+        correct_scales(run)
+    reduce_gradient(state, run)
     return state.stop or RUNNING, state.point_value
 
 
@@ -97,11 +103,30 @@ def _guess_scales(run: np.ndarray) -> None:
 
 
 @kernel
+def _enlarges_scales(state: Any, run: np.ndarray) -> bool:
+    """A start that is too small for the objective to notice is only near zero, as an earlier answer may be."""
+    size, value, largest = run.shape[1], state.point_value, 0.0
+    for j in range(size):
+        run[STEP, j], largest = scatter(j) * run[SCALE, j], max(largest, run[SCALE, j])
+    factor, is_noticed = 1.0, steepest(run) > NOTICED * abs(value)
+    while largest * factor < 0.1 and not is_noticed:
+        move(run, STEP, factor)
+        is_noticed = abs(value_at(state, run, TRIAL, VALUE) - value) > NOTICED * abs(value)
+        factor *= 1.0 if is_noticed else 100.0
+    for j in range(size):
+        run[STEP, j] = 0.0
+    for j in range(size if factor > 1.0 else 0):
+        run[SCALE, j] *= min(1e4 * factor, 1.0 / largest)
+        run[TRAVEL, j], run[SPACING, j] = run[SCALE, j], 0.0
+    return factor > 1.0
+
+
+@kernel
 def correct_scales(run: np.ndarray) -> None:
     """A tiny variable with no steeper a slope than the others is only near zero, not small by nature."""
-    effect = largest = 0.0
+    effect, largest = steepest(run), 0.0
     for j in range(run.shape[1]):
-        effect, largest = max(effect, abs(run[GRADIENT, j]) * run[SCALE, j]), max(largest, run[SCALE, j])
+        largest = max(largest, run[SCALE, j])
     for j in range(run.shape[1]):
         if run[SCALE, j] < largest / ALIKE and run[GRADIENT, j] != 0.0:
             run[SCALE, j] = max(run[SCALE, j], effect / abs(run[GRADIENT, j]))

@@ -5,7 +5,8 @@ import numpy as np
 from thalweg.engine.compiling import FLOAT, MATRIX, VECTOR, ZERO, entry, kernel, summing
 from thalweg.engine.dense import add_multiple, copy, dot, place
 from thalweg.engine.state import state_of
-from thalweg.local.iteration import RUNNING, advance, aim_downhill, leads_downhill
+from thalweg.engine.status import RUNNING
+from thalweg.local.iteration import advance, aim_downhill, leads_downhill
 from thalweg.local.run import CHANGE, DIRECTION, REDUCED, SCALE, STEP, inner
 
 FLATNESS = 0.9

@@ -4,8 +4,9 @@ import numpy as np
 
 from thalweg.engine.compiling import FLOAT, MATRIX, VECTOR, entry
 from thalweg.engine.state import state_of
+from thalweg.engine.status import RUNNING
 from thalweg.local.curvature import BY_MATRIX, measure_hessian
-from thalweg.local.iteration import RUNNING, advance, aim_downhill, leads_downhill
+from thalweg.local.iteration import advance, aim_downhill, leads_downhill
 from thalweg.local.newton_step import factorize, negate, rescale, solve, solve_by_products
 from thalweg.local.run import CHANGE, DIRECTION, REDUCED, inner, longest
 

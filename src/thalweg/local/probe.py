@@ -12,9 +12,9 @@ import numpy as np
 from thalweg.engine.compiling import FLOAT, INTEGER, MATRIX, VECTOR, ZERO, entry, kernel
 from thalweg.engine.dense import dot, place
 from thalweg.engine.state import VALUE, state_of
-from thalweg.engine.status import CONVERGED, DEAD_START, DIVERGED, STALLED
+from thalweg.engine.status import CONVERGED, DEAD_START, DIVERGED, RUNNING, STALLED
 from thalweg.local.curvature import VALUE_SPACING, hessian_times, local_size, measure_axes, measure_hessian
-from thalweg.local.iteration import RUNNING, aim_downhill
+from thalweg.local.iteration import aim_downhill
 from thalweg.local.newton_step import factorize, negate, rescale, solve, solve_by_products
 from thalweg.local.objective import DIFFERENCES, value_at
 from thalweg.local.polish import MAX_POLISHES, NEAR, move_to_best, polish
@@ -49,6 +49,7 @@ from thalweg.local.scans import (
     RETREATS,
     change_at,
     finds_noise,
+    follow_edge,
     follow_valley,
     sample_neighbours,
     scan,
@@ -157,6 +158,7 @@ def _look_around(state: Any, run: np.ndarray, store: np.ndarray, tolerance: floa
         scan(state, run, DIRECTION, aim_downhill(run) * 1e-4 * least_size(run), ZERO)
     if is_dense:
         try_steepest_axis(state, run, store)
+    follow_edge(state, run)
     if is_endless and is_smooth:
         return DIVERGED
     if is_smooth and (is_firm or inner(run, GRADIENT, GRADIENT) > 0.0):

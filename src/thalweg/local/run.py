@@ -129,6 +129,15 @@ def longest(run: np.ndarray, row: int) -> float:
 
 
 @kernel
+def steepest(run: np.ndarray) -> float:
+    """The gradient's largest element, for a step of SCALE."""
+    largest = 0.0
+    for j in range(run.shape[1]):
+        largest = max(largest, abs(run[GRADIENT, j]) * run[SCALE, j])
+    return largest
+
+
+@kernel
 def scatter(number: int) -> float:
     """A fixed series in -1 to 1 that has no pattern in common with a problem, and stays away from zero."""
     wave = math.sin(12.9898 * number + 0.7) * 43758.5453

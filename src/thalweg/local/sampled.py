@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from operator import gt
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from thalweg.engine.evaluator import Evaluator, reader
 from thalweg.engine.state import LINEAR, VALUE
 from thalweg.engine.status import RunEndedError, Status
 from thalweg.local.descent import Descent, descend
-from thalweg.local.differences import EPSILON, Differences, length
+from thalweg.local.differences import EPSILON, Differences, length, quantile_of
 
 Misfit = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
@@ -33,7 +34,8 @@ class SampledSquares(Evaluator):
         self.differences, self.response_norm = differences, length(y)
         super().__init__(reader(size, n_linear), np.zeros((size + 1, len(y))), response_norm=self.response_norm)
         self.largest = np.full(size, math.inf)  # a trial beyond these sizes fails without a call
-        self.set_hook(_Filler(self, y, jacobian), fills_data=True)
+        self.filler = _Filler(self, y, jacobian)
+        self.set_hook(self.filler, fills_data=True)
 
     def forget_noise(self) -> None:
         """What was measured at one minimum need not hold at another."""
@@ -46,8 +48,8 @@ class SampledSquares(Evaluator):
         run = descend(self, start, differences.box, max_iter, max(tolerance, 1e-8))
         if run.status not in (Status.CONVERGED, Status.STALLED) and (max_iter or run.rss == math.inf):
             return run
-        scatter = 1.5 * float(np.median(np.abs(self.data[0]))) if differences.has_scatter else 0.0
-        if not differences.noise and differences.measure_noise(run.point, scatter):
+        scatter = 1.5 * quantile_of(np.abs(self.data[0]), 0.5) if differences.has_scatter else 0.0
+        if not differences.noise and differences.measure_noise(run.point, self.filler.curve_at(run.point), scatter):
             # Only the part of the noise that lies along the residuals blurs their sum of squares.
             along = 1.5 / math.sqrt(self.data.shape[1]) + (differences.noise / math.sqrt(run.rss) if run.rss else 1.0)
             self.state["response_norm"] = self.response_norm + min(along, 1.0) * differences.noise / EPSILON
@@ -77,13 +79,16 @@ class _Filler:
         except RunEndedError as spent:
             return spent.status
 
+    def curve_at(self, point: np.ndarray) -> np.ndarray:
+        if self.last[0] != (key := point.tobytes()):  # a gradient is asked for after its value
+            self.last = key, self.differences.function(point)
+        return self.last[1]
+
     def _fill(self, point: np.ndarray, request: int) -> Status | None:
-        if (np.abs(point) > self.largest).any():
+        if any(map(gt, map(abs, point.tolist()), self.largest.tolist())):
             self.columns[0] = np.inf
             return None
-        if self.last[0] != point.tobytes():  # a gradient is asked for after its value
-            self.last = point.tobytes(), self.differences.function(point)
-        curve = self.last[1]
+        curve = self.curve_at(point)
         self.columns[0], gains = (self.y - curve, None) if self.misfit is None else self.misfit(curve)
         misfit = length(self.columns[0])
         if request == VALUE or not misfit * misfit < self.state["ceiling"] * (1 + 1e-12):

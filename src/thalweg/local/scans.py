@@ -8,6 +8,7 @@ import numpy as np
 from thalweg.engine.compiling import ZERO, kernel, unspecialized
 from thalweg.engine.state import VALUE
 from thalweg.local.curvature import local_size
+from thalweg.local.iteration import aim_downhill
 from thalweg.local.newton_step import solve
 from thalweg.local.objective import gradient_at, value_at, value_before_gradient
 from thalweg.local.run import (
@@ -19,6 +20,7 @@ from thalweg.local.run import (
     TRIAL,
     UPPER,
     WORK,
+    inner,
     least_size,
     longest,
     move,
@@ -124,6 +126,25 @@ def _overlap(run: np.ndarray, row: int) -> float:
     for j in range(run.shape[1]):
         total += (run[row, j] / run[WORK, j]) * (run[STEP, j] / run[WORK, j]) if run[WORK, j] else 0.0
     return total
+
+
+@kernel
+def follow_edge(state: Any, run: np.ndarray) -> None:
+    """Where NaN bars the way down, a level step may lead away from that edge, and leave room to descend."""
+    size, floor = run.shape[1], least_size(run)
+    aim_downhill(run)
+    down, slope = typical_size(run) / longest(run, DIRECTION), inner(run, REDUCED, DIRECTION)
+    if not slope < 0.0 or change_at(state, run, DIRECTION, 1e-4 * down) < math.inf:
+        return
+    for count in range(10 * min(size, 200)):
+        j, share = count // 10, (-1.0) ** count * 0.1 ** (1 + count % 10 // 2)
+        side, depth = share * local_size(run, j, floor), 0.1 * share * share * down
+        for _ in range(40):
+            for i in range(size):
+                run[STEP, i] = side * (i == j) + (depth - side * run[REDUCED, j] / slope) * run[DIRECTION, i]
+            if change_at(state, run, STEP, 1.0) == math.inf:
+                break
+            depth *= 2.0
 
 
 @kernel

@@ -9,10 +9,10 @@ import numpy as np
 
 from thalweg.engine.compiling import FLOAT, MATRIX, VECTOR, entry, kernel
 from thalweg.engine.state import state_of
-from thalweg.engine.status import CONVERGED, STALLED
+from thalweg.engine.status import CONVERGED, RUNNING, STALLED
 from thalweg.local.bfgs import multiply, reset, update
 from thalweg.local.curvature import measure_axes
-from thalweg.local.iteration import RUNNING, advance, aim_downhill, leads_downhill
+from thalweg.local.iteration import advance, aim_downhill, leads_downhill
 from thalweg.local.objective import DIFFERENCES
 from thalweg.local.run import CHANGE, DIRECTION, REDUCED, SCALE, STEP, WORK, inner, longest
 

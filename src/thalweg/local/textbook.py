@@ -8,9 +8,9 @@ import numpy as np
 from thalweg.engine.compiling import FLOAT, MATRIX, VECTOR, entry, kernel
 from thalweg.engine.dense import norm, reflect
 from thalweg.engine.state import state_of
-from thalweg.engine.status import CONVERGED, DIVERGED, MAX_ITER, OSCILLATING, STALLED
+from thalweg.engine.status import CONVERGED, DIVERGED, MAX_ITER, OSCILLATING, RUNNING, STALLED
 from thalweg.local.curvature import measure_hessian
-from thalweg.local.iteration import RUNNING, advance, commit, leads_downhill
+from thalweg.local.iteration import advance, commit, leads_downhill
 from thalweg.local.line_search import has_run_away
 from thalweg.local.objective import gradient_at, value_before_gradient
 from thalweg.local.run import (

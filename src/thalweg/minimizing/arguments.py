@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -37,6 +38,12 @@ def as_start(x0: Any, name: str = "x0") -> tuple[np.ndarray, Shape]:
 
 def element(index: int, shape: Shape, name: str = "x") -> str:
     return f"{name}[{', '.join(map(str, np.unravel_index(index, shape)))}]" if shape else name
+
+
+@lru_cache(maxsize=64)
+def open_box(size: int) -> np.ndarray:
+    """Not to be changed."""
+    return np.repeat([[-math.inf], [math.inf]], size, axis=1)
 
 
 def as_box(bounds: Any, start: np.ndarray, shape: Shape) -> np.ndarray:
@@ -92,7 +99,7 @@ def as_variables(x0: Any, bounds: Any, integers: Any) -> tuple[Space, Shape]:
         start, (box, shape) = None, _read_bounds(bounds, None, "x")
     else:
         start, shape = as_start(x0)
-        box = as_box((None, None) if bounds is None else bounds, start, shape)
+        box = open_box(start.size).copy() if bounds is None else as_box(bounds, start, shape)
     mask = _as_mask(integers, shape)
     box[:, mask] = np.ceil(box[0, mask]), np.floor(box[1, mask])
     if (wrong := np.flatnonzero(box[0] > box[1])).size:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from thalweg.engine.clock import Clock
+from thalweg.engine.dense import square_of
 from thalweg.engine.state import PRODUCT
 from thalweg.engine.status import RunEndedError, Status
 from thalweg.errors import InputError
@@ -17,7 +18,7 @@ from thalweg.local.sampled import SampledSquares
 from thalweg.local.settings import LevenbergMarquardt, Method
 from thalweg.local.squares_driver import minimize_squares
 from thalweg.local.terms import Limits, Objective, Outcome
-from thalweg.minimizing.arguments import as_box, as_limits, as_start, quiet_errors, watcher_for
+from thalweg.minimizing.arguments import as_box, as_limits, as_start, open_box, quiet_errors, watcher_for
 from thalweg.minimizing.callables import as_array
 from thalweg.minimizing.jit import Bound, Jitted
 from thalweg.minimizing.minimize import minimize
@@ -68,7 +69,7 @@ def least_squares(
         result.add_function(residuals, args, start, None if bounds is None else as_box(bounds, start, shape))
         return result
     refuse_above(MAX_FACTORED, chosen, start.size)
-    box = as_box((None, None) if bounds is None else bounds, start, shape)
+    box = open_box(start.size) if bounds is None else as_box(bounds, start, shape)
     limits, watcher = as_limits(tol, target, max_iter, max_evals, max_time), watcher_for(shape, history, callback)
     if max_time is not None:
         load_kernels(chosen)
@@ -133,13 +134,13 @@ class _Calls:
         self, function: Callable[[np.ndarray], Any], jacobian: Any, start: np.ndarray, limits: Limits, clock: Clock
     ) -> None:
         self.function, self.jacobian, self.limits, self.clock = function, jacobian, limits, clock
-        self.start, self.n_values, self.n_jacobians = start, 1, 0
+        self._start_key, self.n_values, self.n_jacobians = start.tobytes(), 1, 0
         with np.errstate(**quiet_errors()):
             self.first = _as_residuals(function(start))
             self.best, self.best_value = start, min(math.inf, length(self.first) ** 2)
 
     def residuals(self, point: np.ndarray) -> np.ndarray:
-        if (point == self.start).all():
+        if point.tobytes() == self._start_key:
             return self.first
         if self.best_value <= self.limits.target:
             raise RunEndedError(Status.TARGET)
@@ -149,7 +150,7 @@ class _Calls:
             raise RunEndedError(Status.MAX_EVALS)
         self.n_values += 1
         values = as_array(self.function(point), self.first.shape, "residuals").astype(np.float64)
-        if (value := float(np.einsum("i,i", values, values))) < self.best_value:
+        if (value := square_of.run(values)) < self.best_value:
             self.best, self.best_value = point.copy(), value
         return values
 

@@ -1,14 +1,17 @@
-"""Levenberg-Marquardt for a network's weights, by the normal equations, with Bayesian regularization.
+"""Levenberg-Marquardt's steps for a network's weights: by the normal equations, with Bayesian regularization.
 
-The fitter's own keeps a triangular factor, for the last digits of a few parameters within bounds. A network has
-hundreds and needs no such digits, and here its penalty changes between the steps.
+A fit keeps a triangular factor, for the last digits of a few parameters within bounds. A network has hundreds and
+needs no such digits, so each of its steps takes a single factorization by LAPACK.
 """
 
+import sys
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import lapack
 
+from thalweg.engine.status import CONVERGED, RUNNING, STALLED
+from thalweg.local.marquardt_loop import marquardt_loop
 from thalweg.neural.evidence import better_alpha, count_determined, shifted_factor
 from thalweg.neural.monitor import Monitor, Plateau
 from thalweg.neural.surface import Surface
@@ -58,34 +61,64 @@ def descend(
 ) -> float:
     """Minimizes error + alpha * |weights|^2. Returns alpha, which it adjusts if it `learns`."""
     damping = damping or Damping(FIRST_DAMPING * surface.count, MOST_DAMPING * surface.count)
-    error, plateau = surface.error(weights), Plateau(tolerance, WINDOW)
-    number, is_settled = 0, False
-    while not (monitor.see(weights, error) or is_settled):
-        curvature = surface.curvature(
-            weights, np.float32 if alpha + damping.value > SINGLE_SHIFT * surface.count else np.float64
-        )
-        is_due = learns and number >= WARM_UP and number % UPDATE_INTERVAL == 0
-        if is_due and (determined := count_determined(curvature, alpha)) is not None:
-            alpha = better_alpha(surface, weights, error, determined, alpha)
-        before = error + alpha * (weights @ weights)
-        if (taken := _step(surface, weights, before, curvature, alpha, damping)) is None:
-            break
-        (weights, error), number = taken, number + 1
-        is_settled = plateau.is_reached(before, error + alpha * (weights @ weights)) and number > 2 * WARM_UP
-    return alpha
+    descent = _Descent(
+        surface, weights, surface.error(weights), alpha, learns, damping, monitor, Plateau(tolerance, WINDOW)
+    )
+    status, value = descent.arrive(False)
+    if status == RUNNING:
+        _iterate(descent, value, sys.maxsize)  # the monitor counts the steps
+    return descent.alpha
 
 
-def _step(
-    surface: Surface, weights: np.ndarray, before: float, curvature: np.ndarray, alpha: float, damping: Damping
-) -> tuple[np.ndarray, float] | None:
-    """The next weights and their error. None if no step goes down."""
-    slope = surface.error_and_slope(weights)[1] + alpha * weights
-    while damping.value < damping.most:
-        if (factor := shifted_factor(curvature, alpha + damping.value)) is not None:
-            step = lapack.dpotrs(factor, -slope, lower=1)[0]
-            error = surface.error(trial := weights + step)
-            if (gain := before - error - alpha * (trial @ trial)) > 0:
-                damping.after_success(min(gain / (step @ (damping.value * step - slope)), 1.0))
-                return trial, error
-        damping.after_failure()
-    return None
+@dataclass
+class _Descent:
+    surface: Surface
+    weights: np.ndarray
+    error: float
+    alpha: float
+    learns: bool
+    damping: Damping
+    monitor: Monitor
+    plateau: Plateau
+    n_steps: int = 0
+
+    def arrive(self, is_settled: bool) -> tuple[int, float]:
+        """Shows the weights to the monitor, and measures the surface and the penalty there."""
+        surface, weights = self.surface, self.weights
+        if self.monitor.see(weights, self.error) or is_settled:
+            return CONVERGED, self.error
+        is_coarse = self.alpha + self.damping.value > SINGLE_SHIFT * surface.count
+        self.curvature = surface.curvature(weights, np.float32 if is_coarse else np.float64)
+        is_due = self.learns and self.n_steps >= WARM_UP and self.n_steps % UPDATE_INTERVAL == 0
+        if is_due and (determined := count_determined(self.curvature, self.alpha)) is not None:
+            self.alpha = better_alpha(surface, weights, self.error, determined, self.alpha)
+        self.slope = surface.error_and_slope(weights)[1] + self.alpha * weights
+        self.value = self.error + self.alpha * (weights @ weights)
+        return RUNNING, self.value
+
+    def propose(self, _: float) -> tuple[int, float]:
+        damping = self.damping
+        while damping.value < damping.most:
+            if (factor := shifted_factor(self.curvature, self.alpha + damping.value)) is not None:
+                step = lapack.dpotrs(factor, -self.slope, lower=1)[0]
+                self.trial = self.weights + step
+                return RUNNING, step @ (damping.value * step - self.slope)
+            damping.after_failure()
+        return STALLED, 0.0
+
+    def attempt(self, _: float) -> tuple[int, float]:
+        self.trial_error = self.surface.error(self.trial)
+        return RUNNING, self.trial_error + self.alpha * (self.trial @ self.trial)
+
+    def adapt(self, gain_ratio: float) -> None:
+        if gain_ratio > 0:
+            self.damping.after_success(min(gain_ratio, 1.0))
+        else:
+            self.damping.after_failure()
+
+    def accept(self, value: float) -> tuple[int, float]:
+        self.weights, self.error, self.n_steps = self.trial, self.trial_error, self.n_steps + 1
+        return self.arrive(self.plateau.is_reached(self.value, value) and self.n_steps > 2 * WARM_UP)
+
+
+_iterate = marquardt_loop(_Descent.propose, _Descent.attempt, _Descent.adapt, _Descent.accept)

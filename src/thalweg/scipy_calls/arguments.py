@@ -37,6 +37,8 @@ def as_data(
     if not y.size:
         raise InputError("`ydata` must not be empty!")
     if isinstance(ydata, MaskedArray) or isinstance(xdata, MaskedArray):
+        if nan_policy != "omit":  # a mask excuses only what it hides
+            check_rows(*(np.ma.filled(np.ma.asarray(part, float), 0.0) for part in (xdata if is_array else 0, ydata)))
         nan_policy, check_finite = "omit", None
     if nan_policy is not None and not check_finite:
         x, y, sigma = _without_gaps(x, y, sigma, nan_policy)

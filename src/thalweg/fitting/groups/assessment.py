@@ -66,7 +66,7 @@ def _solution(group: Group, point: np.ndarray, residuals: np.ndarray, sharing: S
     best = Settled(point, group.cost, status, alone.solution.best.examination)
     solution = Solution(best, residuals, "search" if sharing.has_searched else "start", max_time=sharing.clock.max_time)
     if not group.posed.noise.is_robust:
-        found = ((list(alone.posed.named(other.point).values()), other) for other in alone.solution.others)
+        found = ((alone.posed.values_at(other.point), other) for other in alone.solution.others)
         solution.others = [Candidate(np.take(values, group.posed.numbers), *other[1:]) for values, other in found]
     shared = listed([sharing.names[number] for number in sharing.shared])
     solution.account = f"Converged in one fit of {len(outcome.groups):,} groups that share {shared}, "

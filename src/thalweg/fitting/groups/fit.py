@@ -60,7 +60,7 @@ def _together(model: Model, split: Split, names: list[str], options: Options, cl
         except RowsError as error:
             results[key] = FailedGroup(str(error))
         else:
-            values = np.array(list(posed.named(np.array(posed.start)).values()))
+            values = np.array(posed.values_at(np.array(posed.start)))
             groups[key] = Group(request, posed, posed.problem(clock, options.workers), values)
     if not groups:
         return results

@@ -103,7 +103,7 @@ class Sharing:
             with suppress(InputError):  # too few points to be fitted alone
                 estimate = self._fit(request, "global")
                 others = estimate.solution.others[: request is pooled or len(pilots) < 4]
-                seeds += [list(estimate.posed.named(p).values()) for p in (estimate.point, *(o.point for o in others))]
+                seeds += [estimate.posed.values_at(p) for p in (estimate.point, *(o.point for o in others))]
         found = np.array([*seeds, np.nan_to_num(pilots[0].values, nan=1.0)])
         posed = pilots[0].posed
         # Alone, each group puts like terms in order, but the shared one may be any of them.
@@ -219,7 +219,7 @@ class Sharing:
 
 
 def _values_of(estimate: Estimate) -> np.ndarray:
-    return np.array(list(estimate.posed.named(estimate.point).values()))
+    return np.array(estimate.posed.values_at(estimate.point))
 
 
 def _points_of(groups: Sequence[Group]) -> np.ndarray:

@@ -16,7 +16,7 @@ from thalweg.expr.tape import BLOCK
 from thalweg.fitting.statistics import length_and_scatter, size_of_bump, strength_of_pattern
 from thalweg.local.examination import examine_factor
 from thalweg.local.levenberg_marquardt import descend_from_trial, new_descent, score_trial
-from thalweg.local.step import LOWER, UPPER, new_subproblem
+from thalweg.local.step import LOWER, UPPER
 
 # The columns of a curve's figures.
 RSS, STATUS, N_POINTS, LENGTH, SCATTER, PATTERN, BUMP, N_FIGURES = range(8)
@@ -44,24 +44,22 @@ def descend_curves(
     """Moves each point to a minimum of its curve, checks that, and measures what is left in the residuals."""
     state = state_of(workspace)
     size, free_space = state.n_free, state.free_space
-    sub, run, spread = (
-        new_subproblem(state, size),
-        new_descent(state, box, ZERO),
-        new_matrix(state, size + 1, size),
-    )
+    run, spread = new_descent(state, box, ZERO), new_matrix(state, size + 1, size)
     for k in range(len(curves)):
         count, scatter = _load(state, directory, layout, curves[k])
         figures[k, RSS], figures[k, STATUS], figures[k, N_POINTS] = math.inf, BAD_DATA, count
         if count < max(size, 1):
             continue
         copy(address_of(run.trial), place(points, k, ZERO), size)
-        rss, status, _ = descend_from_trial(state, run, sub, max_iter, tolerance * size / count)
+        status, rss = descend_from_trial(run, max_iter, tolerance * size / count)
         figures[k, RSS], figures[k, STATUS] = rss, status
         figures[k, LENGTH], figures[k, SCATTER] = state.response_norm, scatter
         if rss == math.inf:
             continue
         is_converged = status == CONVERGED
-        full_rank, is_minimum, _ = examine_factor(state, sub, run.factor, run.point, box, spread, test * is_converged)
+        full_rank, is_minimum, _ = examine_factor(
+            state, run.sub, run.factor, run.point, box, spread, test * is_converged
+        )
         if is_converged and not is_minimum:
             figures[k, STATUS] = STALLED if full_rank else DEAD_START
         copy(place(points, k, ZERO), address_of(run.trial if is_converged and is_minimum else run.point), size)
@@ -98,11 +96,7 @@ def race_curves(
     state = state_of(workspace)
     size, free_space, n_runners = state.n_free, state.free_space, len(kept)
     share = len(seeds) // n_runners
-    sub, run, leader = (
-        new_subproblem(state, size),
-        new_descent(state, box, state.n_linear),
-        new_vector(state, size),
-    )
+    run, leader = new_descent(state, box, state.n_linear), new_vector(state, size)
     for k in range(len(curves)):
         best, hits = math.inf, 0
         for runner in range(n_runners if _load(state, directory, layout, curves[k])[0] >= max(size, 1) else 0):
@@ -115,13 +109,13 @@ def race_curves(
                         is_fresh and not is_kept,
                     )
                     run.trial[j] = min(max(value, box[LOWER, j]), box[UPPER, j])
-                rss = score_trial(state, run, sub)
+                rss = score_trial(run)
                 if rss < lowest:
                     lowest = rss
                     copy(address_of(leader), address_of(run.trial), size)
             if lowest < math.inf:
                 copy(address_of(run.trial), address_of(leader), size)
-                rss = descend_from_trial(state, run, sub, ZERO + RACE_STEPS, RACE_TOLERANCE)[0]
+                rss = descend_from_trial(run, ZERO + RACE_STEPS, RACE_TOLERANCE)[1]
                 tie = SAME_RSS * rss + (1e-6 * state.response_norm) ** 2
                 hits = 1 if rss < best - tie else hits + (is_fresh and rss < best + tie)
                 if rss < best:

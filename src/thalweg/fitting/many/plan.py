@@ -165,7 +165,7 @@ class Plan(Terrain):
         answers[:4, curve] = errors.rss, STATUSES.index(solution.best.status), posed.observations.n_rows, is_searched
         deviations = [error * errors.scatter if error < math.inf else math.inf for error in errors.uncertainty.errors]
         values = [
-            *posed.named(estimate.point).values(),
+            *posed.values_at(estimate.point),
             *posed.parameters.with_fixed(posed.numbers, deviations, lambda _: 0.0),
         ]
         answers[len(FIGURES) :, curve] = values if errors.rss < math.inf else np.nan

@@ -33,26 +33,25 @@ def _curve_and_deviation(estimate: Estimate, x: Any) -> tuple[Any, Any]:
     """By differences along the independent errors, which stay accurate however correlated the parameters are."""
     posed, point, errors = estimate.posed, estimate.point, estimate.errors
 
-    def curve_at(moved: np.ndarray) -> Any:
-        return posed.model.predict(x, list(posed.named(moved).values()), posed.reading.origins)
-
     def change_along(step: np.ndarray) -> Any:
-        ends = [end for end in (point + step, point - step) if (end == end.clip(*posed.box)).all()]
-        if len(ends) == 1:
-            return curve_at(ends[0]) - curve
-        return (curve_at((point + step).clip(*posed.box)) - curve_at((point - step).clip(*posed.box))) / (
-            len(ends) or 1
-        )
+        ends = np.array([point + step, point - step])
+        clipped = ends.clip(posed.box[0], posed.box[1])
+        is_inside = (ends == clipped).all(axis=1).tolist()
+        if sum(is_inside) == 1:
+            return posed.predict(x, ends[is_inside.index(True)]) - curve
+        return (posed.predict(x, clipped[0]) - posed.predict(x, clipped[1])) * (0.5 if is_inside[0] else 1.0)
 
-    curve = curve_at(point)
+    curve = posed.predict(x, point)
     if not estimate.is_minimum or errors.scatter == math.inf:
         return curve, np.full(np.shape(curve), np.inf)
     estimate.check_model()
     rounding = estimate.solution.best.examination.rounding
     share = min(max(rounding / errors.scatter, 1e-15) ** (1 / 3), 1.0) if errors.scatter else 1.0
-    deviation = np.zeros(np.shape(curve))
-    for step in estimate.root.T:
-        deviation = np.hypot(deviation, change_along(share * step) / share)
+    unit = share * float(np.abs(posed.observations.data[0, :100]).max()) or 1.0  # keeps the squares in range
+    variance = sum(
+        (np.square(change_along(share * step) / unit) for step in estimate.root.T), np.zeros(np.shape(curve))
+    )
+    deviation = np.sqrt(variance) * (unit / share)
     for direction in () if errors.uncertainty.flat is None else errors.uncertainty.flat.T:
         step = 1e-4 * direction / np.abs(direction / np.where(point, point, 1.0)).max()
         is_free = np.abs(change_along(step)) > 1e-2 * deviation + 1e-7 * np.abs(curve) + rounding
@@ -69,7 +68,7 @@ def _new_noise(estimate: Estimate, x: Any, sigma: Any, shape: tuple[int, ...]) -
             raise InputError("sigma must be one standard deviation, or one for each x, and not negative.")
         return deviations
     if estimate.trend is not None and rows.n_predictors == 1:
-        sizes = sizes_along(rows.predictors[0], errors.residuals / (rows.data[1] if rows.weighting else 1.0))
+        sizes = sizes_along(rows.predictors[0], errors.residuals / rows.factors)
         return np.interp(posed.model.first_predictor(x, posed.reading.origins), *sizes)
     scatter = 1.0 if errors.is_known else posed.noise.knob if posed.noise.is_robust else errors.scatter
     scatter *= 1.0 if estimate.adjustment is None else math.sqrt(estimate.adjustment.variance)

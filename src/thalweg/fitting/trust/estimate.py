@@ -56,6 +56,12 @@ class Estimate:
         length = math.sqrt(np.square(self.errors.residuals).sum())
         return length <= max(1e-10 * self.posed.observations.response_norm, 3 * self.solution.best.examination.rounding)
 
+    @property
+    def fitted(self) -> np.ndarray:
+        """The model at the rows in use."""
+        rows = self.posed.observations
+        return rows.data[0] - self.errors.residuals / rows.factors
+
     def problem(self) -> Problem:
         """A new one each time, so that threads can share a result."""
         problem = self.posed.problem(Clock(progress=False))
@@ -65,7 +71,7 @@ class Estimate:
     def check_model(self) -> None:
         """A function may read globals, which may have changed since the fit."""
         if isinstance(self.posed, PosedCall):
-            self._check(self.posed.caller(np.array(list(self.posed.named(self.point).values()))))
+            self._check(self.posed.caller(np.array(self.posed.values_at(self.point))))
 
     def check_function(self) -> None:
         """For one that was given anew. Of several predictors, the form in which it takes them is not known."""
@@ -73,11 +79,11 @@ class Estimate:
         if self.is_black_box:
             self.check_model()
         elif rows.n_predictors == 1 and rows.kept is None and len(rows.shape) == 1:
-            self._check(posed.model.predict(rows.predictors[0], list(posed.named(self.point).values()), {}))
+            self._check(posed.model.predict(rows.predictors[0], posed.values_at(self.point), {}))
 
     def _check(self, curve: np.ndarray) -> None:
         rows, rounding = self.posed.observations, self.solution.best.examination.rounding
-        change = (rows.data[0] - curve) * (rows.data[1] if rows.weighting else 1) - self.errors.residuals
+        change = (rows.data[0] - curve) * rows.factors - self.errors.residuals
         if (
             self.is_minimum
             and not np.linalg.norm(change) <= 1e-3 * np.linalg.norm(self.errors.residuals) + 1e3 * rounding
@@ -113,9 +119,7 @@ class Estimate:
         rows, errors = self.posed.observations, self.errors
         if not self._is_judged or self.pattern or errors.is_known or self.posed.noise.is_robust:
             return None
-        return trend_of(
-            rows, errors.standard, rows.data[0] - errors.residuals / (rows.data[1] if rows.weighting else 1)
-        )
+        return trend_of(rows, errors.standard, self.fitted)
 
     @cached_property
     def inflation(self) -> Inflation:
@@ -210,7 +214,7 @@ class Estimate:
     def redrawn(self, problem: Problem, rng: np.random.Generator) -> Problem:
         """With new counts, or with the residuals drawn again with replacement."""
         errors, noise, factors = self.errors, problem.noise, problem.factors
-        model = problem.data[0] - errors.residuals / factors
+        model = self.fitted
         if noise.is_poisson:
             return problem.with_response(rng.poisson(model.clip(0)))
         if noise.is_robust:

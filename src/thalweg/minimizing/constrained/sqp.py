@@ -45,6 +45,7 @@ from thalweg.local.run import (
     longest,
     move,
     noise_in,
+    steepest,
 )
 from thalweg.minimizing.constrained.quadratic import Programme, find_step, new_programme
 from thalweg.minimizing.constrained.rows import LEVEL, MULTIPLIER, excess_of
@@ -143,24 +144,16 @@ def _measure(
 @kernel
 def _space_differences(state: Any, run: np.ndarray, value: float) -> None:
     """Wider where f is large beside its slope, and narrower once all variables have become small."""
-    unit, least = max(_steepest(run), abs(state.first_value - value)), min(max(longest(run, SHIFTED), 1e-4), 1.0)
+    unit, least = max(steepest(run), abs(state.first_value - value)), min(max(longest(run, SHIFTED), 1e-4), 1.0)
     share = min(max(math.sqrt(noise_in(state, value) / unit), FORWARD_SPACING * least), 1e-5) if unit else 1e-7
     for j in range(run.shape[1]):
         run[SPACING, j] = share * run[SCALE, j]
 
 
 @kernel
-def _steepest(run: np.ndarray) -> float:
-    steepest = 0.0
-    for j in range(run.shape[1]):
-        steepest = max(steepest, abs(run[GRADIENT, j]) * run[SCALE, j])
-    return steepest
-
-
-@kernel
 def _guess_root(state: Any, run: np.ndarray, root: np.ndarray) -> None:
     correct_scales(run)
-    unit = _steepest(run) or abs(state.point_value) or 1.0
+    unit = steepest(run) or abs(state.point_value) or 1.0
     for j in range(run.shape[1]):
         if run[LOWER, j] < run[UPPER, j]:
             root[j, j] = run[SCALE, j] * math.sqrt(FIRST_STEP / unit)
