@@ -13,6 +13,7 @@ import sys
 import tempfile
 import warnings
 from contextlib import closing, suppress
+from functools import cache, partial
 from importlib import import_module
 from inspect import isfunction
 from pathlib import Path
@@ -24,12 +25,13 @@ import thalweg as tw
 from thalweg.cli.objectives import function_of, variables_in
 from thalweg.expr.operations import OPERATIONS
 from thalweg.storage.documents import _checksum
+from thalweg.storage.numbers import packed, unpacked
 
 # These alone guide the fuzzer, since Numba cannot compile a kernel that has been instrumented.
 WATCHED = "expr.formula fitting.file_layout fitting.files storage.fits storage.problems storage.networks"
 SAVED = Path(__file__).parents[1] / "tests" / "saved"
-DOCUMENTS = [path.read_text() for path in sorted(SAVED.glob("*.json"))]
-ODDITIES = [None, True, -1, 0, 1, 3, 10**9, 10**30, 0.5, 1e308, "", "nan", "inf", "x", [], {}, [[]], [0], [10**9] * 2]
+NUMBERS = [-1, 0, 1, 3, 10**9, 10**30, 0.5, 1e308, 1e-320]
+ODDITIES = [*NUMBERS, None, True, "", "nan", "inf", "x", [], {}, [[]], [0], [10**9] * 2]
 WORDS = [*"+-*/^()(),~<=`.%&|²e109 ", "x", "y", "a", "b", "pi", *(f"{name}(" for name in OPERATIONS)]
 CELLS = [*',;\t |"#\n\n\n.-', "x", "y", "1", "2.5", "3,5", "1e999", "NA", "2024-01-31", "1/2/2024", "\r", "Total", "é"]
 X = np.linspace(0.5, 3, 8)
@@ -57,7 +59,20 @@ def table(data):
     tw.fit("a*x + b", data=path)
 
 
+def edited_array(array, choices):
+    """Other numbers or another shape, which a change to the text of base 64 seldom gives."""
+    if array.size and choices.ConsumeBool():
+        place = choices.PickValueInList([slice(None), *range(array.size)])
+        array.flat[place] = choices.PickValueInList([*NUMBERS, np.nan, np.inf])
+        return array
+    array = np.atleast_1d(array)
+    return choices.PickValueInList([array[1:], array[..., 1:], array[..., :0], array[None], array.repeat(2, -1)])
+
+
 def edited(value, choices):
+    if isinstance(value, dict) and "base64" in value and choices.ConsumeBool():
+        with suppress(LookupError, TypeError, ValueError, OverflowError):  # an earlier edit has broken it
+            return packed(edited_array(unpacked(value), choices))
     if not (isinstance(value, (dict, list)) and value and choices.ConsumeIntInRange(0, 7)):
         return choices.PickValueInList(ODDITIES)
     key = choices.PickValueInList(list(value) if isinstance(value, dict) else list(range(len(value))))
@@ -69,17 +84,50 @@ def edited(value, choices):
     return value
 
 
+@cache
+def documents():
+    """The files that the tests keep, and fits with the parts that those lack."""
+    x = np.linspace(0, 4, 24)
+    y = 3 * np.exp(-x) + 0.05 * np.sin(40 * x)
+    rows = {"x": x, "y": np.where(x == 0, np.nan, y), "run": np.arange(24) % 2}
+    fits = [
+        tw.fit("y ~ a*b*x + c", data=rows, weights=x + 1, fixed={"c": 1}, history=True),
+        tw.fit("a*exp(-k*x)", x, y, loss="cauchy"),
+        tw.fit("a*exp(-k*x)", x, y, sigma=0.002 * np.eye(24) + 0.001),
+        tw.fit(lambda x, a, k: a * np.exp(-k * x), x, y, start=[3, 1], jit=False),
+        tw.fit("y ~ a*x + b", data={"x": x, "y": x**2, "run": x > 2}, by="run", shared="b")[True],
+    ]
+    texts = [path.read_text() for path in sorted(SAVED.glob("*.json"))]
+    for fit in fits:
+        fit.save(path := Path(SCRATCH.name, "seed.json"))
+        texts.append(path.read_text())
+    return texts
+
+
+def uses_of(loaded):
+    """Each is tried, even if an earlier one is refused."""
+    if isinstance(loaded, tw.FitResult):
+        bands = [partial(loaded.band, X, kind=kind) for kind in ("confidence", "prediction")]
+        return [loaded.__repr__, partial(loaded.predict, X), partial(loaded.intervals, 0.9), *bands, loaded.to_dict]
+    if isinstance(loaded, tw.GroupResult):
+        return [loaded.__repr__, loaded.to_frame, *(use for fit in loaded.sound for use in uses_of(fit))]
+    return [loaded.__repr__, lambda: loaded.predict(np.ones((2, loaded.n_features_in_)))]
+
+
+def load_and_use(document):
+    path = Path(SCRATCH.name, "saved.json")
+    path.write_text(json.dumps(document | {"sha256": _checksum(document["content"])}))
+    for use in uses_of(tw.load(path)):
+        with suppress(tw.InputError):
+            use()
+
+
 def saved(data):
     choices = atheris.FuzzedDataProvider(data)
-    document = json.loads(choices.PickValueInList(DOCUMENTS))
+    document = json.loads(choices.PickValueInList(documents()))
     for _ in range(choices.ConsumeIntInRange(1, 2)):
         document["content"] = json.loads(json.dumps(edited(document["content"], choices)))
-    (path := Path(SCRATCH.name, "saved.json")).write_text(
-        json.dumps(document | {"sha256": _checksum(document["content"])})
-    )
-    loaded = tw.load(path)
-    for fit in loaded.sound if isinstance(loaded, tw.GroupResult) else [loaded] * isinstance(loaded, tw.FitResult):
-        str(fit), fit.predict(X), fit.intervals(0.9)
+    load_and_use(document)
 
 
 def checkpoint(data):
@@ -108,5 +156,7 @@ if __name__ == "__main__":
             for function in filter(isfunction, vars(own).values() if isinstance(own, type) else [own]):
                 atheris.instrument_func(function)
     warnings.simplefilter("ignore")
+    for text in documents() if target is saved else ():  # so that no input is timed with the loading of kernels
+        load_and_use(json.loads(text))
     atheris.Setup(sys.argv, attempt)
     atheris.Fuzz()

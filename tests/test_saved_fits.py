@@ -2,8 +2,8 @@
 
 import datetime as dt
 import io
-import json
 import math
+import os
 import pickle
 import sys
 
@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import DECAY, DECAY_TRUTH, decay, report, sample
 
 import thalweg as tw
-from thalweg.storage.documents import _checksum
+from thalweg.storage.files import replacing
 
 X, Y = sample(decay, DECAY_TRUTH, 30, 0.05)
 GAPPY = np.where(np.arange(30) == 4, np.nan, Y)
@@ -29,6 +29,7 @@ FITS = {
     "covariance": lambda: tw.fit(DECAY, X, GAPPY, sigma=0.002 * np.eye(30) + 0.001),
     "patterned and redundant": lambda: tw.fit("a*b*x + c", X, Y),
     "transformed": lambda: tw.fit("log(y) ~ a + b*sqrt(t)", data=TABLE),
+    "all fixed": lambda: tw.fit("a*x", X, Y, fixed={"a": 1}),
     "member": lambda: tw.fit("y ~ a*exp(-k*t) + c", data=TABLE, by="drug", shared="k")["b"],
 }
 
@@ -72,17 +73,29 @@ def test_a_function_that_is_not_data_is_given_again(model, tmp_path):
         reopened(result, tmp_path, model=lambda x, a, k: a + k * x)
 
 
-@pytest.mark.parametrize(
-    "edit",
-    [lambda c: c["model"]["steps"].append(["__import__", 0]), lambda c: c["model"]["steps"].append(["column", 9]),
-     lambda c: c["model"].update(column_rows=[99]), lambda c: c["data"].update(shape=[7]), lambda c: c.pop("spread")],
-)  # fmt: skip
-def test_an_edited_file_is_refused(edit, tmp_path):
-    FITS["formula"]().save(path := tmp_path / "fit.json")
-    edit((document := json.loads(path.read_text()))["content"])
-    path.write_text(json.dumps(document | {"sha256": _checksum(document["content"])}))
-    with pytest.raises(tw.InputError, match="damaged"):
-        tw.load(path)
+@pytest.mark.filterwarnings("ignore::thalweg.FitWarning")
+@pytest.mark.parametrize("options", [{}, {"loss": "huber"}, {"noise": "poisson"}, {"by": X > 5, "shared": "b"}])
+@pytest.mark.parametrize("model", ["a*log(-1 - b*b - x)", "a*exp(-x/b) + c*x/d", "a*where(x < b, 1, 0)"])
+def test_failed_and_doubtful_fits_open_too(model, options, tmp_path):
+    result = tw.fit(model, X, np.abs(Y), **options)
+    assert str(reopened(result, tmp_path)) == str(result)
+
+
+def test_a_failed_write_keeps_the_old_file_and_a_draft_is_as_private(tmp_path):
+    (path := tmp_path / "fit.json").write_text("old")
+    path.chmod(0o600)
+    with pytest.raises(ZeroDivisionError), replacing(path) as draft:
+        assert draft.stat().st_mode == path.stat().st_mode
+        draft.write_text(str(1 / 0))
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        tw.fit("a*x", X, Y).to_csv(path)
+        assert path.is_fifo() and pipe.read().startswith("parameter,value")
 
 
 def test_a_fit_as_csv(tmp_path):

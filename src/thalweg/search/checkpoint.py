@@ -10,7 +10,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,8 @@ VERSION = 1
 _TABLES = (
     "CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT)",
     "CREATE TABLE units (digest BLOB PRIMARY KEY, result BLOB) WITHOUT ROWID",
-    f"PRAGMA application_id = {APPLICATION}",
-    f"PRAGMA user_version = {VERSION}",
 )
+_MARKS = (f"PRAGMA application_id = {APPLICATION}", f"PRAGMA user_version = {VERSION}")
 _PATIENCE = 20  # commits wait for this many times their own duration
 
 
@@ -37,7 +36,7 @@ class Checkpoint:
             database.execute("PRAGMA locking_mode = EXCLUSIVE")
             database.execute("BEGIN EXCLUSIVE")
             if not database.execute("PRAGMA schema_version").fetchone()[0]:
-                for statement in _TABLES:
+                for statement in (*_TABLES, *_MARKS):
                     database.execute(statement)
             if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION:
                 raise sqlite3.DatabaseError("it is some other database")
@@ -45,9 +44,7 @@ class Checkpoint:
                 raise InputError(
                     f"The checkpoint {path} has format {version}, from a newer Thalweg. Upgrade to read it."
                 )
-            self.notes = {name: json.loads(value) for name, value in database.execute("SELECT * FROM notes")}
-            if not _are_sound(self.notes):
-                raise sqlite3.DatabaseError("it is damaged")
+            self.notes = _notes_in(database)
 
     def claim(self, problem: Mapping[str, Any]) -> None:
         """Makes a new file this problem's, and refuses another's."""
@@ -74,7 +71,7 @@ class Checkpoint:
     def point(self, name: str) -> Outcome | None:
         if (note := self.notes.get(name)) is None:
             return None
-        return Outcome(np.array(note["x"]), note["fun"], Status.STALLED, 0, 0, 0, violation=note["violation"])
+        return Outcome(np.array(note["x"], float), note["fun"], Status.STALLED, 0, 0, 0, violation=note["violation"])
 
     def recall(self, digest: bytes) -> np.ndarray | None:
         with self._guard():
@@ -100,20 +97,33 @@ class Checkpoint:
     def _guard(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, ValueError) as error:
+        except (sqlite3.Error, TypeError, ValueError) as error:
             if isinstance(error, InputError):
                 raise
             raise _unusable(self.path, error) from None
 
 
+def _notes_in(database: sqlite3.Connection) -> dict[str, Any]:
+    # A view or a trigger in place of our tables would be code, which might never end.
+    if {row[0] for row in database.execute("SELECT sql FROM sqlite_master")} - {None} == set(_TABLES):
+        with suppress(LookupError, RecursionError, TypeError, ValueError):
+            notes = {name: json.loads(value) for name, value in database.execute("SELECT * FROM notes")}
+            if _are_sound(notes):
+                return notes
+    raise sqlite3.DatabaseError("it is damaged")
+
+
 def _are_sound(notes: dict[str, Any]) -> bool:
-    try:
-        points = [note for name, note in notes.items() if name != "problem"]
-        numbers = [number for note in points for number in (*note["x"], note["fun"], note["violation"])]
-        has_sizes = all(len(note["x"]) == len(notes["problem"]["bounds"][0]) for note in points)
-    except (LookupError, TypeError):
-        return False
-    return has_sizes and isinstance(notes.get("problem", {}), dict) and all(type(n) is float or n == 0 for n in numbers)
+    if not notes:
+        return True
+    seed, (lows, highs) = notes["problem"]["seed"], notes["problem"]["bounds"]
+    points = [note for name, note in notes.items() if name != "problem"]
+    numbers = [number for note in points for number in (*note["x"], note["fun"], note["violation"])]
+    return (
+        (seed is None or (type(seed) is int and seed >= 0))
+        and all(type(number) is float or number == 0 for number in numbers)
+        and all(low <= x <= high for note in points for low, x, high in zip(lows, note["x"], highs, strict=True))
+    )
 
 
 def _unusable(path: str, error: Exception) -> InputError:

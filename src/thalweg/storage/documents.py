@@ -10,6 +10,7 @@ from thalweg.storage.files import as_path, write_text
 
 FORMAT, VERSION = "thalweg", 1
 MOST_BYTES = 2**30
+_SIGNS_OF_DAMAGE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 def save(subject: Any, path: Any) -> None:
@@ -54,15 +55,7 @@ def load(path: Any, model: Any = None) -> Any:
         return _keeper_of(document["content"]["kind"]).rebuilt(document["content"], model)
     except ChangedModelError:
         raise
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RecursionError,
-        StopIteration,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise InputError(f"{path} is damaged, or was edited ({error!s:.100}). Restore it, or save it again.") from None
 
 

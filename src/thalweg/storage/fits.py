@@ -10,8 +10,10 @@ import numpy as np
 from thalweg.engine.status import Status
 from thalweg.errors import InputError
 from thalweg.fitting.errors import Errors
+from thalweg.fitting.formula_model import compute
 from thalweg.fitting.groups.members import Family, Member
 from thalweg.fitting.groups.result import FailedGroup, GroupResult
+from thalweg.fitting.posing import Posed, PosedCurve
 from thalweg.fitting.result import FitResult
 from thalweg.fitting.settle import Settled
 from thalweg.fitting.solve import Solution
@@ -21,7 +23,7 @@ from thalweg.fitting.trust.verdict import verdict
 from thalweg.fitting.uncertainty import Uncertainty
 from thalweg.local.descent import Examination
 from thalweg.local.history import Generation, History, Iterate
-from thalweg.storage.numbers import packed, unpacked, written
+from thalweg.storage.numbers import packed, require, unpacked, written
 from thalweg.storage.problems import posed_from, posed_to
 
 
@@ -76,45 +78,45 @@ def _fit(result: FitResult) -> dict[str, Any]:
 def rebuilt(content: dict[str, Any], function: Any) -> FitResult | GroupResult:
     family = Family([])
     if content["kind"] == "FitResult":
-        fits = [(part, _restored(part or content, function, family)) for part in content.get("family", [None])]
-        return next(fit for part, fit in fits if part is None)
+        parts = content.get("family", [None])
+        fits = [_restored(content if part is None else part, function, family) for part in parts]
+        _check_together(fits, family)
+        return fits[parts.index(None)]
     groups = [
         FailedGroup(str(g["fault"])) if "fault" in g else _restored(g, function, family) for g in content["groups"]
     ]
-    results = dict(zip(map(_key, content["labels"]), groups, strict=True))
-    return GroupResult(results, tuple(map(str, content["by"])), int(content["n_unlabelled"]))
+    _check_together([group for group in groups if isinstance(group, FitResult)], family)
+    by, keys = tuple(map(str, content["by"])), list(map(_key, content["labels"]))
+    widths = {len(key) if isinstance(key, tuple) and len(by) > 1 else 1 for key in keys}
+    require(widths == {len(by)} and len(set(keys)) == len(keys), "its labels do not fit its groups")
+    return GroupResult(dict(zip(keys, groups, strict=True)), by, int(content["n_unlabelled"]))
+
+
+def _check_together(fits: list[FitResult], family: Family) -> None:
+    """Groups have one model, and those of a family share their degrees of freedom and their last errors."""
+    estimates = [fit.estimate for fit in fits]
+    models = {(one.posed.parameters.names, *sorted(one.posed.numbers)) for one in estimates}
+    require(len(models) == 1, "its groups have different models")
+    for one in estimates:
+        kin, size = family.members if isinstance(one, Member) else [one], len(one.point)
+        n_rows, n_shared = sum(other.posed.observations.n_rows for other in kin), len(family.shared)
+        n_free = size * len(kin) - n_shared * (len(kin) - 1)
+        require(one.errors.dof == n_rows - n_free, "its degrees of freedom do not fit its rows")
+    with np.errstate(all="ignore"):
+        for one in estimates:
+            one.deviations  # noqa: B018 - every report needs them, and they draw on all the saved arrays
 
 
 def _restored(content: dict[str, Any], function: Any, family: Family) -> FitResult:
     posed = posed_from(content, function)
-    numbers, n_rows, names = posed.numbers, posed.observations.n_rows, posed.parameters.names
-    back, size = np.argsort(np.argsort(numbers)).astype(int), len(numbers)
-
-    def by_variable(key: str, *shape: int) -> Any:
-        return None if content[key] is None else unpacked(content[key], size, *shape)[back]
-
-    def point_of(values: Any) -> np.ndarray:
-        return np.array([float(value) for value in values])[numbers]
-
-    residuals = unpacked(content["residuals"], n_rows)
-    standard, costs = (residuals if content[k] is None else unpacked(content[k], n_rows) for k in ("standard", "costs"))
-    entangled = [numbers.index(names.index(name)) for name in content["entangled"]]
-    unit_errors = np.array([float(error) for error in content["unit_errors"]]).reshape(size)[back].tolist()
-    uncertainty = Uncertainty(by_variable("spread", -1), unit_errors, entangled, by_variable("flat", -1))
-    rss, scatter, dispersion = (float(content["figures"][name]) for name in ("rss", "scatter", "dispersion"))
-    dof, is_known, columns = int(content["dof"]), bool(content["is_known"]), by_variable("columns", n_rows)
-    errors = Errors(uncertainty, rss, dof, scatter, dispersion, is_known, residuals, standard, columns)
-    examination = Examination(True, True, float(content["rounding"]), uncertainty.spread)
-    point = point_of(content["params"][name] for name in names)
-    best = Settled(point, float(content["cost"]), Status(content["status"]), examination)
-    minima = [Candidate(point_of(values), float(cost), int(hits)) for values, cost, hits in content["minima"]]
-    solution = Solution(best, costs, str(content["route"]), minima[0].hits if minima else 0, minima[1:])
-    if content["history"] is not None:
-        solution.history = _iterates({name: unpacked(rows) for name, rows in content["history"].items()})
+    errors = _errors(content, posed)
+    solution = _solution(content, posed, errors)
     if content["shared"] is None:
         estimate = Estimate(posed, solution, errors)
     else:
-        family.shared = [numbers[numbers.index(number)] for number in content["shared"]]
+        shared = [posed.numbers[posed.numbers.index(number)] for number in content["shared"]]
+        require(0 < len(shared) == len(set(shared)) and family.shared in ([], shared), "its shared parameters differ")
+        family.shared = shared
         estimate = Member(posed, solution, errors, family)
     estimate.limits.update({(int(n), float(level)): (float(a), float(b)) for n, level, (a, b) in content["limits"]})
     if function is not None:
@@ -127,6 +129,57 @@ def _restored(content: dict[str, Any], function: Any, family: Family) -> FitResu
     return result
 
 
+def _errors(content: dict[str, Any], posed: Posed) -> Errors:
+    numbers, n_rows = posed.numbers, posed.observations.n_rows
+    size, back = len(numbers), np.argsort(np.argsort(numbers)).astype(int)
+    spread = unpacked(content["spread"], size, -1)[back]
+    flat = None if content["flat"] is None else unpacked(content["flat"], size, -1)[back]
+    columns = None if content["columns"] is None else unpacked(content["columns"], size, n_rows)[back]
+    require(spread.shape[1] == size if flat is None else spread.shape[1] <= size, "an array has the wrong shape")
+    unit_errors = np.array(list(map(_size, content["unit_errors"]))).reshape(size)[back].tolist()
+    entangled = [numbers.index(posed.parameters.names.index(name)) for name in content["entangled"]]
+    residuals = unpacked(content["residuals"], n_rows)
+    standard = residuals if content["standard"] is None else unpacked(content["standard"], n_rows)
+    rss, scatter, dispersion = (_size(content["figures"][name]) for name in ("rss", "scatter", "dispersion"))
+    uncertainty, dof = Uncertainty(spread, unit_errors, entangled, flat), int(content["dof"])
+    return Errors(uncertainty, rss, dof, scatter, dispersion, bool(content["is_known"]), residuals, standard, columns)
+
+
+def _solution(content: dict[str, Any], posed: Posed, errors: Errors) -> Solution:
+    names = posed.parameters.names
+
+    def point_of(values: Any) -> np.ndarray:
+        return np.array([float(value) for value in values]).reshape(len(names))[posed.numbers]
+
+    examination = Examination(True, True, _size(content["rounding"]), errors.uncertainty.spread)
+    point = point_of(content["params"][name] for name in names)
+    best = Settled(point, _size(content["cost"]), Status(content["status"]), examination)
+    costs = errors.residuals if content["costs"] is None else unpacked(content["costs"], len(errors.residuals))
+    if best.status is Status.CONVERGED:
+        require(np.isfinite([*point, best.rss]).all() and np.isfinite(costs).all(), "its minimum is not finite")
+        require(not isinstance(posed, PosedCurve) or _is_near(posed, point, errors), "its model misses its rows")
+    minima = [Candidate(point_of(values), float(cost), int(hits)) for values, cost, hits in content["minima"]]
+    solution = Solution(best, costs, str(content["route"]), minima[0].hits if minima else 0, minima[1:])
+    solution.history = None if content["history"] is None else _iterates(content["history"], len(names))
+    return solution
+
+
+def _is_near(posed: PosedCurve, point: np.ndarray, errors: Errors) -> bool:
+    """Whether the model gives the residuals. Loosely, since another machine may round a jump the other way."""
+    rows, recipe = posed.observations, posed.curve.recipe
+    values = {"parameter": np.array(list(posed.named(point).values())), "given": np.array(posed.constants)}
+    curve = compute(recipe.listing, values | {"column": [rows.data[k] for k in recipe.rows]})
+    with np.errstate(all="ignore"):
+        gaps = np.abs((rows.data[0] - curve) * (rows.data[1] if rows.weighting else 1) - errors.residuals)
+        return bool(np.mean(gaps <= 0.1 * rows.response_norm + np.linalg.norm(errors.residuals)) >= 0.5)
+
+
+def _size(saved: Any) -> float:
+    """A failed fit's may be NaN."""
+    require(not float(saved) < 0, "a size is negative")
+    return float(saved)
+
+
 def _history(history: History) -> dict[str, Any]:
     return {
         field.name: packed(np.asarray(getattr(history, field.name)))
@@ -134,7 +187,12 @@ def _history(history: History) -> dict[str, Any]:
     }
 
 
-def _iterates(columns: dict[str, np.ndarray]) -> History:
+def _iterates(saved: dict[str, Any], size: int) -> History:
+    is_empty = saved["x"]["shape"] == [0]
+    columns = {
+        name: unpacked(rows, -1, size) if name == "x" and not is_empty else unpacked(rows, -1)
+        for name, rows in saved.items()
+    }
     kind = Generation if "mean" in columns else Iterate
     rows = zip(
         *(rows.astype(int).tolist() if name in ("nit", "nfev") else rows for name, rows in columns.items()), strict=True

@@ -7,10 +7,10 @@ import numpy as np
 
 from thalweg.neural import MLPClassifier, MLPRegressor, TopologySearch
 from thalweg.neural.estimators import Perceptron
-from thalweg.neural.losses import LOSSES
-from thalweg.neural.network import Network
+from thalweg.neural.network import ACTIVATIONS, Network
 from thalweg.neural.samples import Scaling
 from thalweg.search.settings import as_any_method
+from thalweg.storage.numbers import require
 
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (MLPRegressor, MLPClassifier, TopologySearch)}
 _FIGURES = ("alpha_", "solver_", "n_iter_", "loss_", "out_activation_")
@@ -72,33 +72,56 @@ def rebuilt(content: dict[str, Any], _function: Any = None) -> Any:
     estimator = _restored(content)
     estimator._validate_params()
     if isinstance(estimator, TopologySearch):
-        estimator._trials = [
-            (tuple(hidden), int(size), float(loss), float(cost)) for hidden, size, loss, cost in content["trials"]
-        ]
-        estimator.best_estimator_, estimator.cost_curve_ = rebuilt(content["best"]), list(content["cost_curve_"])
-        return estimator
+        _restore_search(estimator, content)
+    else:
+        _restore_weights(estimator, content)
+        _restore_record(estimator, content)
+        _check_ends(estimator)
+    return estimator
+
+
+def _restore_search(search: Any, content: dict[str, Any]) -> None:
+    search._trials = [
+        (tuple(map(int, hidden)), int(size), float(loss), float(cost)) for hidden, size, loss, cost in content["trials"]
+    ]
+    search.best_estimator_, search.cost_curve_ = rebuilt(content["best"]), list(map(float, content["cost_curve_"]))
+    require(search._trials and isinstance(search.best_estimator_, Perceptron), "its search has found no network")
+
+
+def _restore_weights(estimator: Any, content: dict[str, Any]) -> None:
+    sizes = [int(size) for size in content["sizes"]]
+    require(len(sizes) > 1 and min(sizes) > 0 and content["activation"] in ACTIVATIONS, "its layers are unknown")
+    network = estimator._network = Network(sizes, content["activation"])
+    estimator.n_features_in_, estimator.n_outputs_ = sizes[0], sizes[-1]
+    estimator._unit = float(content["weight_of_one_row"])
+    estimator._inputs = Scaling(*_numbers(content["inputs"], 2, sizes[0]))
+    estimator._targets = Scaling(*_numbers(content["targets"], 2, sizes[-1]))
+    estimator._weights = _numbers(content["weights"], max(len(content["weights"]), 1), network.size)
+
+
+def _restore_record(estimator: Any, content: dict[str, Any]) -> None:
     for name in _FIGURES:
         setattr(estimator, name, content[name])
     for name in _CURVES:
-        setattr(estimator, name, np.array(content[name], float).tolist())
+        setattr(estimator, name, np.array(content[name], float).reshape(len(content[name])).tolist())
     for name in set(_LABELS) & set(content):
-        if (dtype := np.dtype(content[name]["dtype"])).itemsize > 16:
-            raise ValueError("its labels are of no known type")
+        require((dtype := np.dtype(content[name]["dtype"])).itemsize <= 16, "its labels are of no known type")
         setattr(estimator, name, np.array(content[name]["values"], dtype))
-    network = estimator._network = Network([int(size) for size in content["sizes"]], content["activation"])
-    estimator.n_features_in_, estimator.n_outputs_ = network.sizes[0], network.sizes[-1]
-    estimator._unit = float(content["weight_of_one_row"])
-    estimator._inputs = Scaling(*_numbers(content["inputs"], 2, network.sizes[0]))
-    estimator._targets = Scaling(*_numbers(content["targets"], 2, network.sizes[-1]))
-    estimator._weights = _numbers(content["weights"], max(len(content["weights"]), 1), network.size)
-    LOSSES[estimator.out_activation_].link(
-        network.signals(estimator._weights[0], np.ones((network.sizes[0] + 1, 1)))[-1]
-    )
-    return estimator
+
+
+def _check_ends(estimator: Any) -> None:
+    """The names must fit the inputs, and the link and the classes the outputs."""
+    n_inputs, n_outputs, link = estimator.n_features_in_, estimator.n_outputs_, estimator.out_activation_
+    is_named = not hasattr(estimator, "feature_names_in_") or estimator.feature_names_in_.shape == (n_inputs,)
+    require(is_named, "its names do not fit its inputs")
+    if isinstance(estimator, MLPClassifier):
+        n_classes = {"logistic": max(n_outputs, 2), "softmax": n_outputs}[link]
+        require(estimator.classes_.shape == (n_classes,), "its classes do not fit its outputs")
+    else:
+        require(link == "identity", "its outputs are of no known kind")
 
 
 def _numbers(rows: Any, *shape: int) -> np.ndarray:
     table = np.array(rows, float)
-    if table.shape != shape or not np.isfinite(table).all():
-        raise ValueError("its numbers do not fit its layers")
+    require(table.shape == shape and np.isfinite(table).all(), "its numbers do not fit its layers")
     return table

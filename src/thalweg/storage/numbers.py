@@ -26,6 +26,12 @@ def packed(array: np.ndarray | None) -> dict[str, Any] | None:
 def unpacked(content: dict[str, Any], *shape: int) -> np.ndarray:
     """If a shape is given the array must have it, but for a length of -1."""
     array = np.frombuffer(base64.b64decode(content["base64"]), "<f8").reshape(content["shape"]).astype(np.float64)
-    if shape and not all(wanted in (-1, length) for wanted, length in zip(shape, array.shape, strict=True)):
-        raise ValueError("an array has the wrong shape")
+    fits = array.ndim == len(shape) and all(wanted in (-1, n) for wanted, n in zip(shape, array.shape, strict=True))
+    require(fits or not shape, "an array has the wrong shape")
     return array
+
+
+def require(condition: Any, fault: str) -> None:
+    """Anyone can give an edited file a new checksum, so what later code relies on is checked while loading."""
+    if not condition:
+        raise ValueError(fault)

@@ -1,6 +1,7 @@
 """A fit's model and rows as plain data."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from thalweg.fitting.posing import Posed, PosedCall, PosedCurve
 from thalweg.fitting.signature import positional_form
 from thalweg.fitting.statistics import BY_SIGMA, BY_WEIGHTS, UNWEIGHTED
 from thalweg.fitting.tables import Reading, RowNumbers, is_table
-from thalweg.storage.numbers import packed, unpacked, written
+from thalweg.storage.numbers import packed, require, unpacked, written
 
 _WEIGHTINGS = {"none": UNWEIGHTED, "sigma": BY_SIGMA, "weights": BY_WEIGHTS}
 
@@ -59,31 +60,45 @@ def posed_to(posed: Posed) -> dict[str, Any]:
 def posed_from(content: dict[str, Any], function: Any) -> Posed:
     saved, data = content["model"], content["data"]
     names, reads = tuple(map(str, saved["names"])), tuple(map(str, saved["reads"]))
+    require(len(set(names)) == len(names), "two parameters have one name")
     bounds = {name: tuple(map(float, pair)) for name, pair in content["bounds"].items()}
     parameters = Parameters(names, None, bounds, {name: content["params"][name] for name in content["fixed"]})
     rows, weighting = unpacked(data["rows"], -1, -1), _WEIGHTINGS[data["weighting"]]
-    reading = Reading([], {str(name): str(origin) for name, origin in data["origins"].items()})
-    noise = PLAIN if content["noise"] is None else Noise(MISFITS[content["noise"][0]], float(content["noise"][1]))
+    reading, noise = _reading(data["origins"]), _noise(content["noise"])
     if "steps" not in saved:
         model = FunctionModel(_function(function, names), names, reads, str(saved["function"]))
         observations = _observations(data, rows, weighting, 0)
         caller = Caller(model.function, _argument_from(saved["x"]), np.empty(observations.shape), observations.kept)
         return PosedCall(model, parameters, observations, noise, reading, caller)
-    givens, places = (
-        [float(value) for value in saved["givens"]],
-        tuple(range(len(rows))[k] for k in saved["column_rows"]),
-    )
+    givens = [float(value) for value in saved["givens"]]
+    places = tuple(range(len(rows))[k] for k in saved["column_rows"])
     listing = _listing(saved["steps"], {"parameter": len(names), "given": len(givens), "column": len(places)})
     curve = curve_for(listing, len(names), parameters.fixed_numbers, len(givens), places, len(rows), bool(weighting))
     observations = _observations(data, rows, weighting, len(curve.derived))
     if "formula" in saved:
+        require(len(places) <= len(reads) and not givens, "its formula does not fit its columns")
         spellings = {str(name): str(column) for name, column in saved["spellings"].items()}
         formula = FormulaModel(str(saved["formula"]), Binding(names, reads, listing, (), "", spellings))
         return PosedCurve(formula, parameters, observations, noise, reading, curve, givens)
     is_pointwise = bool(saved["is_pointwise"])
+    require(len(places) <= 1 or not is_pointwise, "its function does not fit its columns")
     stand_in = _Traced(listing, givens) if is_pointwise and function is None else _function(function, names)
     model = FunctionModel(stand_in, names, reads, str(saved["function"]), is_pointwise)
     return PosedCurve(model, parameters, observations, noise, reading, curve, givens)
+
+
+def _reading(origins: dict[str, str]) -> Reading:
+    for origin in origins.values():
+        datetime.fromisoformat(origin)  # refuses what is no date
+    return Reading([], origins)
+
+
+def _noise(saved: list[Any] | None) -> Noise:
+    if saved is None:
+        return PLAIN
+    noise = Noise(MISFITS[saved[0]], float(saved[1]))
+    require(not noise.is_robust or not np.isfinite(noise.knob) or 1e-161 < noise.knob < 1e154, "its loss has no scale")
+    return noise
 
 
 def _observations(data: dict[str, Any], rows: np.ndarray, weighting: int, n_derived: int) -> Observations:
@@ -105,16 +120,14 @@ def _observations(data: dict[str, Any], rows: np.ndarray, weighting: int, n_deri
 
 def _listing(steps: list[Any], counts: dict[str, int]) -> Listing:
     """Checked, since the engine trusts it."""
-    if not 0 < len(steps) <= 2 * MAX_STEPS:
-        raise ValueError("its model has too many steps, or none")
+    require(0 < len(steps) <= 2 * MAX_STEPS, "its model has too many steps, or none")
     listing = []
     for place, (kind, *rest) in enumerate(steps):
         if kind == "constant":
             listing.append((kind, float(rest[0])))
             continue
         is_whole = all(type(number) is int and 0 <= number < counts.get(kind, place) for number in rest)
-        if not is_whole or len(rest) != (1 if kind in counts else arity_of(kind)):
-            raise ValueError(f"step {place} of its model is unknown")
+        require(is_whole and len(rest) == (1 if kind in counts else arity_of(kind)), "its model has an unknown step")
         listing.append((kind, *rest))
     return tuple(listing)
 
