@@ -1,10 +1,15 @@
 """The rest of the command: groups and files, predict, minimize, surface and train."""
 
+import ast
 import io
 import json
+import os
 import shlex
+import signal
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +19,7 @@ from support import DECAY, decay, noise
 from test_cli import run  # noqa: F401
 
 import thalweg as tw
+from thalweg.cli.wording import PHRASES, reworded
 
 X = np.linspace(0, 6, 30)
 TABLE = pd.DataFrame({"drug": np.repeat(["a", "=b"], 30), "x": np.tile(X, 2)})
@@ -191,3 +197,73 @@ def test_dates_alone_are_points_to_predict_at(call, tmp_path):
 )
 def test_idle_options_and_absent_files_are_named(call, line, words):
     assert words in call(line).err
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("fit one.csv a*x --shared a", "--shared ties parameters across groups, so it needs --by,"),
+        ("fit one.csv a*x --fixed b=1", "--fixed names 'b'"),
+        ("fit one.csv a*x --by run", "--by names 'run'"),
+        ("fit one.csv a*x --sigma 1 --weights x", "Give --sigma (standard deviations) or --weights"),
+        ("fit one.csv a*x --max-time 0", "--max-time must be"),
+        ("fit one.csv a*x --seed -1", "--seed must be a whole number from 0, not -1"),
+        ("fit one.csv sin(a*x) --search local", "--search local needs a --start"),
+        ("fit one.csv a*log(-b*b-x) --search local --start a=1,b=1", "Try --search global"),
+        ("fit one.csv a*log(-b*b-x) --search local --start a=1,b=1 --json", "Try --search global"),
+        ("fit assay.csv a*exp(-k*x)+c --by drug --sigma 9", "give --weights a column"),
+        ("fit assay.csv a*exp(-k*x)+c --by drug --sigma 9 --json", "give --weights a column"),
+        ("minimize (a-1)^4+b^4 --start a=5,b=2 --max-evals 3", "Raise --max-evals."),
+        ("minimize (a-1)^4+b^4 --start a=5,b=2 --max-evals 3 --json", "Raise --max-evals."),
+        ("minimize a^2+b^2 --start a=1,b=5 --bounds b=0:1", "'b' is 5, outside its bounds"),
+        ("minimize a^2+b^2 --bounds a=0:1,b=2:1", "The bounds of 'b',"),
+        ("minimize a^2 --start a=1 --method lm", "use thalweg fit."),
+        ("surface a*x+b --data one.csv --range c=0:1 -o s.png", "--range names 'c'"),
+        ("surface a*b --range a=0:1,b=0:1 --params a,b -o s.png", "needs --data"),
+        ("train one.csv y --inputs x --activation step", "--activation must be"),
+        ("train one.csv y --inputs x --seed -1", "--seed must be"),
+        ("train one.csv y --inputs x --hidden 0", "--hidden"),
+    ],
+)
+def test_messages_name_options(call, line, words):
+    outcome = call(line)
+    assert words in " ".join((outcome.out + outcome.err).split())
+
+
+def test_users_names_are_not_taken_for_arguments(call):
+    pd.DataFrame({"max_iter": X, "by=": X**2, "sigma": np.inf}).to_csv("odd.csv", index=False)
+    report = call("fit odd.csv", "`by=` ~ max_time*max_iter + rng").out
+    assert "`by=` ~ max_time*max_iter + rng" in report and "Parameters: max_time and rng" in report
+    assert "error: sigma is infinite" in call("fit odd.csv", "sigma ~ a*max_iter").err
+    assert reworded("start names 'Raise max_evals.', which") == "--start names 'Raise max_evals.', which"
+
+
+def test_each_reworded_phrase_is_still_one_of_the_librarys():
+    paths = [path for path in Path(tw.__file__).parent.rglob("*.py") if path.parent.name != "cli"]
+    nodes = [node for path in paths for node in ast.walk(ast.parse(path.read_bytes()))]
+    texts = "\n".join(node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    assert [phrase for phrase in PHRASES if phrase not in texts] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit one.csv a*log(-b*b-x) --csv",
+        "predict failed.json --at x=1",
+        "surface a*exp(k*x)/k --data flat.csv --range a=0:1,k=1:2 -o s.png",
+    ],
+)
+def test_a_failed_fit_is_told_where_no_report_is_printed(call, line):
+    pd.DataFrame({"x": X, "y": X.max() == X}).astype(float).to_csv("flat.csv", index=False)
+    call("fit one.csv a*log(-b*b-x) -o failed.json")
+    assert "warning: The fit failed." in call(line).err
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs signals")
+def test_a_terminated_command_leaves_no_program_running(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    words = program("import time; pipe = open('pipe', 'w'); time.sleep(60); pipe.write('outlived'); pipe.close()")
+    line = [sys.executable, "-m", "thalweg", "minimize", "--start", "a=1", "--run", words]
+    with subprocess.Popen(line, cwd=tmp_path) as command, open(tmp_path / "pipe") as pipe:
+        command.terminate()
+        assert (pipe.read(), command.wait()) == ("", 128 + signal.SIGTERM)

@@ -10,7 +10,17 @@ from typer import Argument, Option
 import thalweg as tw
 from thalweg.cli.common import AsJson, Bounds, MaxTime, Picture, Seed, Start, Workers
 from thalweg.cli.options import parse_bounds, parse_level, parse_names, parse_sigma, parse_values
-from thalweg.cli.output import FAILED, PLOT_FORMATS, check_path, exit_on_errors, save_figure, save_plot, show, show_json
+from thalweg.cli.output import (
+    FAILED,
+    PLOT_FORMATS,
+    check_path,
+    exit_on_errors,
+    save_figure,
+    save_plot,
+    show,
+    show_json,
+    warn_if_failed,
+)
 from thalweg.errors import InputError
 
 # \b keeps a paragraph from being wrapped.
@@ -83,6 +93,7 @@ def fit(
             "bounds": parse_bounds(bounds) if bounds else None,
             "fixed": parse_values("--fixed", fixed) if fixed else None,
         }
+        level = parse_level("--intervals", intervals)
         check_path("--plot", plot, PLOT_FORMATS, files)
         check_path("--output", output, ("json", "csv"), files)
         if band and plot is None:
@@ -98,15 +109,16 @@ def fit(
             formula, shared=parse_names(shared) or None, search=search.value, method=method, **hints, **options
         )
         rivals = [tw.fit(other, **options) for other in versus or ()]
-        summary = Summary(result, parse_level(intervals), "bootstrap" if bootstrap else "profile", derive or [], rivals)
-        if as_json:
-            show_json(summary.to_dict())
+        summary = Summary(result, level, "bootstrap" if bootstrap else "profile", derive or [], rivals)
+        if as_csv:
+            show(summary.to_csv(None).rstrip("\n"))
+            warn_if_failed(result)
         else:
-            show(summary.to_csv(None).rstrip("\n") if as_csv else str(summary))
+            show_json(summary.to_dict()) if as_json else show(str(summary))
         if output is not None:
             result.save(output) if output.suffix.lower() == ".json" else summary.to_csv(output)
         if plot is not None:
-            _draw(result, band and (parse_level(intervals) or True), plot)
+            _draw(result, band and (level or True), plot)
     if not result.success:
         raise typer.Exit(FAILED)
 

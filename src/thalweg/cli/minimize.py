@@ -12,6 +12,7 @@ import thalweg as tw
 from thalweg.cli.common import AsJson, Bounds, MaxTime, Picture, Seed, Start, Workers
 from thalweg.cli.options import parse_bounds, parse_names, parse_values
 from thalweg.cli.output import FAILED, PLOT_FORMATS, check_path, exit_on_errors, save_plot, show, show_json, tell
+from thalweg.cli.wording import naming
 from thalweg.errors import InputError
 
 TIMEOUT = 600.0
@@ -59,24 +60,23 @@ def minimize(
         from thalweg.cli.program import Program
 
         starts, limits = parse_values("--start", start or []), parse_bounds(bounds or [])
-        options: dict[str, Any] = {"workers": workers}
-        if formula is not None:
-            names, objective = objectives.variables_in([formula, *(constraint or [])]), None
+        whole, formulas = parse_names(integers), constraint or []
+        names = list(starts | limits) if formula is None else objectives.variables_in([formula, *formulas])
+        options = objectives.variables(names, starts, limits, whole, method)
+        if run is None:
+            objective: Any = tw.jit(objectives.function_of(formula or "", names))
         else:
-            names = list(starts | limits)
             if workers is not None and workers > 1:  # threads suffice, since each only waits for its program
                 options["executor"] = stack.enter_context(ThreadPoolExecutor(workers))
-            timeout = TIMEOUT if timeout is None else timeout
-            objective = program = stack.enter_context(Program(run or "", names, parse_names(integers), timeout))
-        options |= objectives.variables(names, starts, limits, parse_names(integers), method)
+            objective = stack.enter_context(Program(run, names, whole, TIMEOUT if timeout is None else timeout))
+        stack.enter_context(naming(names))
         result = tw.minimize(
-            objective or tw.jit(objectives.function_of(formula or "", names)),
-            constraints=[objectives.constraint_from(text, names) for text in constraint] if constraint else None,
-            target=target, max_evals=max_evals, max_time=max_time, rng=seed, checkpoint=checkpoint,
+            objective, constraints=[objectives.constraint_from(text, names) for text in formulas] or None,
+            target=target, max_evals=max_evals, max_time=max_time, rng=seed, workers=workers, checkpoint=checkpoint,
             history=plot is not None, **options,
         )  # fmt: skip
-        if formula is None and program.complaint:
-            tell(program.complaint)
+        if run is not None and objective.complaint:
+            tell(objective.complaint)
         show_json(objectives.as_dict(result, names)) if as_json else show(objectives.as_text(result, names))
         if plot is not None:
             save_plot(result.plot, plot)

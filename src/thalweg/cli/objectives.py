@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from thalweg.cli.wording import reworded
 from thalweg.errors import InputError
 from thalweg.expr.formula import names_in, parse
 from thalweg.expr.graph import Listing
@@ -77,12 +78,12 @@ def as_dict(result: Any, names: list[str]) -> dict[str, Any]:
     minima = [
         {"x": dict(zip(names, one.x.tolist(), strict=True)), "fun": one.fun, "hits": one.hits} for one in result.minima
     ]
-    content = {name: getattr(result, name) for name in fields}
+    content = {name: getattr(result, name) for name in fields} | {"message": reworded(result.message)}
     return plain({"x": dict(zip(names, result.x.tolist(), strict=True)), **content, "minima": minima})
 
 
 def as_text(result: Any, names: list[str]) -> str:
-    outcome = result.message if result.success else f"FAILED ({result.status}). {result.message}"
+    outcome = f"FAILED ({result.status}). " * (not result.success) + reworded(result.message)
     rows = [f"  {printable(name)} = {value:.10g}" for name, value in zip(names, result.x, strict=True)]
     counts = f"{result.nfev:,} evaluations" + (f", seed {result.seed}" if result.seed is not None else "")
     return "\n".join([outcome, "", *rows, "", f"Lowest value {result.fun:.10g} ({result.method}, {counts})"])

@@ -25,9 +25,13 @@ def parse_names(texts: list[str] | None) -> list[str]:
     return [name.strip().strip("`") for text in texts or () for name in text.split(",") if name.strip()]
 
 
-def parse_level(level: float | None) -> float | None:
+def parse_level(option: str, level: float | None) -> float | None:
     """As 95 or as 0.95."""
-    return level / 100 if level is not None and 50 <= level < 100 else level
+    if level is None or 0 < level < 1:
+        return level
+    if not 50 <= level < 100:
+        raise InputError(f"{option} takes a level such as 95 or 0.95, not {level:g}.")
+    return level / 100
 
 
 def parse_points(texts: list[str]) -> dict[str, list[Any]]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
+from thalweg.cli.wording import reworded
 from thalweg.errors import FitWarning, InputError
 from thalweg.storage.files import replacing
 
@@ -32,12 +33,11 @@ def exit_on_errors() -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)  # the report says the same
             yield
-    except (InputError, OSError) as error:
-        tell(
-            f"error: {error.filename}: {error.strerror}."
-            if isinstance(error, OSError) and error.filename
-            else f"error: {error}"
-        )
+    except InputError as error:
+        tell(f"error: {reworded(str(error))}")
+        raise typer.Exit(BAD_INPUT) from None
+    except OSError as error:
+        tell(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
         raise typer.Exit(BAD_INPUT) from None
     except KeyboardInterrupt:
         raise typer.Exit(INTERRUPTED) from None
@@ -50,6 +50,16 @@ def show(text: str) -> None:
 def tell(text: str) -> None:
     """On standard error, which a pipe does not carry. Control characters in users' text are spelt out."""
     _write(sys.stderr, "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
+
+
+def warn(message: str) -> None:
+    tell(f"warning: {reworded(message)}")
+
+
+def warn_if_failed(fit: Any) -> None:
+    """Where no report is printed that would say so."""
+    if not getattr(fit, "success", True):
+        warn(f"The fit failed. {fit.message}")
 
 
 def _write(stream: TextIO | None, text: str) -> None:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import thalweg as tw
 from thalweg.cli.common import AsJson
 from thalweg.cli.options import parse_level, parse_points
-from thalweg.cli.output import check_path, exit_on_errors, show, show_json
+from thalweg.cli.output import check_path, exit_on_errors, show, show_json, warn_if_failed
 from thalweg.errors import InputError
 
 EXAMPLES = """\b
@@ -37,7 +37,9 @@ def predict(
         from thalweg.fitting.exports import plain
         from thalweg.storage.spreadsheets import write_columns
 
-        columns = predictions(tw.load(saved), _points(parse_points(at)) if at else file, parse_level(band))
+        loaded = tw.load(saved)
+        columns = predictions(loaded, _points(parse_points(at)) if at else file, parse_level("--band", band))
+        warn_if_failed(loaded)
         if as_json:
             show_json(plain(columns))
         if output is not None or not as_json:

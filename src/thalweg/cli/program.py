@@ -7,7 +7,9 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, Any, Self
@@ -17,6 +19,7 @@ from thalweg.errors import InputError
 MOST_FIRST_FAILURES = 30  # with no success before them, the fault is in the program and not in the points
 MOST_FIRST_TIMEOUTS = 3
 TAIL = 4096  # bytes of its output that are read
+_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _SCRIPTS = "For a script, name its interpreter first."
 _NUMBER = re.compile(
     r"(?<![\w.])[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|nan|inf(?:inity)?)(?![\w])", re.IGNORECASE
@@ -27,16 +30,7 @@ class Program:
     """A run that fails, prints no number or takes too long is a failed trial. As a context, it leaves none running."""
 
     def __init__(self, command: str, names: Sequence[str], integers: Sequence[str], timeout: float) -> None:
-        try:
-            self.words = (
-                [word.strip('"') for word in shlex.split(command, posix=False)]
-                if os.name == "nt"
-                else shlex.split(command)
-            )
-        except ValueError as error:
-            raise InputError(f"--run cannot read {command!r}: {error}.") from None
-        if not self.words or shutil.which(self.words[0]) is None:
-            raise InputError(f"--run finds no program {(self.words or [''])[0]!r} that can be run. {_SCRIPTS}")
+        self.words = _words_of(command)
         if not 0 < timeout < math.inf:
             raise InputError(f"--timeout must be a positive number of seconds, not {timeout:g}.")
         self.names, self.integers, self.timeout = names, integers, timeout
@@ -48,12 +42,19 @@ class Program:
         self._has_succeeded = self._is_closed = False
 
     def __enter__(self) -> Self:
+        # Each run has a session of its own, so it would outlive us if a signal ended us at once.
+        is_main = threading.current_thread() is threading.main_thread()
+        self._caught = [number for number in _ENDINGS if is_main and signal.getsignal(number) is signal.SIG_DFL]
+        for number in self._caught:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
         return self
 
     def __exit__(self, *_: Any) -> None:
         self._is_closed = True
         for process in list(self._running):
             _kill(process)
+        for number in self._caught:
+            signal.signal(number, signal.SIG_DFL)
 
     @property
     def complaint(self) -> str:
@@ -68,13 +69,9 @@ class Program:
             given.seek(0)
             status = self._run(words if self.has_places else [*words, *texts.values()], given, out, err)
             printed, complained = _tail(out), _tail(err)
-        if (
-            status == 0
-            and (numbers := _NUMBER.findall(last := printed.rpartition("\n")[2]))
-            and not re.search(r"\d,\d+\W*$", last)
-        ):
+        if status == 0 and (value := _last_number(printed)) is not None:
             self._has_succeeded = True
-            return float(re.sub("[dD]", "e", numbers[-1]))
+            return value
         if status is None:
             return self._fail(f"it ran for more than the --timeout of {self.timeout:g} s.", MOST_FIRST_TIMEOUTS)
         fault = f"it ended with status {status}" if status else "its last line does not end in a number such as 1.5"
@@ -101,6 +98,24 @@ class Program:
         if not self._has_succeeded and len(self._failures) >= patience:
             raise InputError(f"The program has given no value in its first {len(self._failures)} runs: {why}")
         return math.nan
+
+
+def _words_of(command: str) -> list[str]:
+    try:
+        words = shlex.split(command, posix=os.name != "nt")
+    except ValueError as error:
+        raise InputError(f"--run cannot read {command!r}: {error}.") from None
+    words = [word.strip('"') for word in words] if os.name == "nt" else words
+    if not words or shutil.which(words[0]) is None:
+        raise InputError(f"--run finds no program {(words or [''])[0]!r} that can be run. {_SCRIPTS}")
+    return words
+
+
+def _last_number(printed: str) -> float | None:
+    """Of the last line. The 5 in 1,5 is no answer."""
+    line = printed.rpartition("\n")[2]
+    numbers = [] if re.search(r"\d,\d+\W*$", line) else _NUMBER.findall(line)
+    return float(re.sub("[dD]", "e", numbers[-1])) if numbers else None
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:

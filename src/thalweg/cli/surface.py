@@ -8,7 +8,7 @@ from typer import Argument, Option
 import thalweg as tw
 from thalweg.cli.common import Start
 from thalweg.cli.options import parse_bounds, parse_names, parse_values
-from thalweg.cli.output import PLOT_FORMATS, check_path, exit_on_errors, save_plot
+from thalweg.cli.output import PLOT_FORMATS, check_path, exit_on_errors, save_plot, warn_if_failed
 from thalweg.errors import InputError
 
 EXAMPLES = """\b
@@ -33,11 +33,10 @@ def surface(
     """Draw an objective or a fit's sum of squares over two variables, with descent paths."""
     with exit_on_errors():
         check_path("--output", output, PLOT_FORMATS, [data or ""])
-        limits, starts, methods = (
-            parse_bounds(ranges or [], "--range"),
-            parse_values("--start", start or []),
-            parse_names(method),
-        )
+        limits, starts = parse_bounds(ranges or [], "--range"), parse_values("--start", start or [])
+        methods = parse_names(method)
+        if params and data is None:
+            raise InputError("--params chooses among the parameters of a fit, so it needs --data.")
         if methods and not starts:
             raise InputError("--method draws a path, so it needs a --start.")
         if data is None:
@@ -70,12 +69,8 @@ def _of_fit(
     from thalweg.fitting.tables import Table
 
     table = Table(data)
-    paths = {
-        name: tw.fit(formula, data=table, start=starts, method=name, history=True)
-        for name in (methods or ["lm"])
-        if starts
-    }
-    return tw.fit(formula, data=table, start=starts or None, search="global"), {
-        "ranges": limits or None,
-        "paths": paths or None,
-    }
+    fit = tw.fit(formula, data=table, start=starts or None, search="global")
+    warn_if_failed(fit)
+    methods = methods or ["lm"] * bool(starts)
+    paths = {name: tw.fit(formula, data=table, start=starts, method=name, history=True) for name in methods}
+    return fit, {"ranges": limits or None, "paths": paths or None}

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from thalweg.cli.common import AsJson, Picture
 from thalweg.cli.options import parse_names
-from thalweg.cli.output import PLOT_FORMATS, check_path, exit_on_errors, save_plot, show, show_json, tell
+from thalweg.cli.output import PLOT_FORMATS, check_path, exit_on_errors, save_plot, show, show_json, warn
 from thalweg.errors import InputError
 
 EXAMPLES = """\b
@@ -40,18 +40,16 @@ def train(
         warnings.simplefilter("always", UserWarning)
         check_path("--output", output, ("json",), [file])
         check_path("--plot", plot, PLOT_FORMATS, [file])
-        if not all(size.isdecimal() for size in parse_names([hidden])) or not 0 <= held_out <= 0.9:
+        sizes = parse_names([hidden])
+        if not all(map(str.isdecimal, sizes)) or not 0 <= held_out <= 0.9:
             raise InputError("--hidden takes whole numbers such as 8,4, and --held-out a share from 0 to 0.9.")
         from thalweg.cli.training import as_text, trained
 
-        settings: dict[str, Any] = {
-            "hidden_layer_sizes": tuple(map(int, parse_names([hidden]))),
-            "activation": activation,
-        }
+        settings: dict[str, Any] = {"hidden_layer_sizes": tuple(map(int, sizes)), "activation": activation}
         settings |= {"solver": solver, "random_state": seed}
         network, figures = trained(file, target, parse_names(inputs), classify, held_out, settings)
         for message in dict.fromkeys(str(warning.message) for warning in caught):
-            tell(f"warning: {message}")
+            warn(message)
         show_json(figures) if as_json else show(as_text(figures))
         if output is not None:
             network.save(output)
