@@ -1,5 +1,7 @@
 """MATLAB's calls, against closed forms and its documented conventions."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -74,6 +76,10 @@ def test_display_and_the_states_of_an_output_function(capsys):
         lambda: m.optimoptions("fminunc", Algorithm="sqp"),
         lambda: m.fminunc(rosen, [0, 0], m.optimoptions("ga", PopulationSize=9)),
         lambda: m.fminunc(rosen, [0, 0], nargout=7),
+        lambda: m.fminunc(rosen, [0, 0], m.optimset(Algorithm="trust-region", HessianApproximation="lbfgs")),
+        lambda: m.fminunc(lambda x: (rosen(x), rosen_der(x)), [0, 0], m.optimset(GradObj="on", UseParallel=True)),
+        lambda: m.optimoptions("ga", MaxStallGenerations=0),
+        lambda: m.optimoptions("ga", FitnessLimit=np.nan),
         lambda: m.fminunc(lambda x: np.nan, 0),
         lambda: m.ga(rosen, 2, intcon=[0]),
         lambda: m.ga(rosen, 2, [[1, 2, 3]], [1]),
@@ -200,3 +206,33 @@ def test_the_trust_region_algorithm_is_newtons_method():
 def test_messages_name_matlabs_settings():
     output = m.fminunc(lambda v: np.cosh(v - 9), 0.0, m.optimset(MaxIter=1), nargout=4)[3]
     assert "MaxIterations" in output.message
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        partial(m.fminunc, rosen, [0, 0], nargout=3),
+        partial(m.fminsearch, rosen, [0, 0], nargout=3),
+        partial(m.ga, rosen, 2, nargout=3),
+        partial(m.simulannealbnd, rosen, [0, 0], nargout=3),
+        partial(m.lsqnonlin, lambda x: x - 1, [0, 0], nargout=4),
+    ],
+)
+def test_an_output_function_can_stop_a_run_before_it_begins(solve):
+    _, fval, *_, flag = solve(options={"OutputFcn": lambda x, values, state: state == "init"})
+    assert flag == -1 and fval >= 1e-3
+
+
+def test_a_function_tolerance_of_zero_waits_for_a_true_stall():
+    def generations(**settings):
+        m.rng(1)
+        options = m.optimset(MaxStallGenerations=8, **settings)
+        return m.ga(lambda x: 1e-9 * x @ x, 8, options=options, nargout=4)[3].generations
+
+    assert generations() == 9 < generations(FunctionTolerance=0)
+
+
+@pytest.mark.parametrize(("tolerance", "flag"), [(0.2, 1), (0.05, -2)])
+def test_the_constraint_tolerance_judges_the_answer(tolerance, flag):
+    options = m.optimset(ConstraintTolerance=tolerance, MaxGenerations=9)
+    assert m.ga(np.sum, 1, [[1]], [-0.1], lb=[0], ub=[1], options=options, nargout=3)[2] == flag

@@ -129,15 +129,11 @@ def train(net: Net, x: Any, t: Any, *, nargout: int = 1) -> Any:
         raise InputError("x and t must be finite, but for NaN, which leaves a sample out; and one must be left.")
     net, network = copy.deepcopy(net), _network(net, inputs.shape[1], targets.shape[1])
     if net._trained is None or net._trained[0].sizes != network.sizes:
-        # One range for all the targets keeps the error in proportion to the mean square in their own units.
-        centre, spread = _to_unit_range(targets[known])
-        scalings = _to_unit_range(inputs[known]), Scaling(centre, np.full(len(centre), spread.max() or 1.0))
-        vars(net)["_trained"] = network, network.draw_weights(rng), *scalings
-    _, weights, of_inputs, of_targets = net._parts()
-    samples, parts = (
-        Samples(of_inputs.signal(inputs), of_targets.signal(targets)[:-1], np.ones(len(table))),
-        _divided(net, known, rng),
-    )
+        weights, (of_inputs, of_targets) = network.draw_weights(rng), _scalings(inputs[known], targets[known])
+    else:
+        _, weights, of_inputs, of_targets = net._trained
+    samples = Samples(of_inputs.signal(inputs), of_targets.signal(targets)[:-1], np.ones(len(table)))
+    parts = _divided(net, known, rng)
     weights, record = run_trainer(
         net.trainFcn, net.trainParam, network, weights, [samples[part] for part in parts], of_targets.spread[0]
     )
@@ -151,6 +147,12 @@ def _as_samples(values: Any, name: str) -> np.ndarray:
     if (array := as_floats(values, name)).ndim > 2:
         raise InputError(f"{name} must be a vector, or a matrix with a column for each sample.")
     return np.atleast_2d(array).T
+
+
+def _scalings(inputs: np.ndarray, targets: np.ndarray) -> tuple[Scaling, Scaling]:
+    """One range for all the targets keeps the error in proportion to the mean square in their own units."""
+    centre, spread = _to_unit_range(targets)
+    return _to_unit_range(inputs), Scaling(centre, np.full(len(centre), spread.max() or 1.0))
 
 
 def _to_unit_range(table: np.ndarray) -> Scaling:

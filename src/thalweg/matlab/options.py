@@ -78,10 +78,18 @@ class Options(Struct):
             return value in (True, "on")
         if name == "OutputFcn" and not all(map(callable, value if isinstance(value, (list, tuple)) else [value])):
             raise InputError("OutputFcn must be a function, or a list of them.")
-        is_number = isinstance(value, Real) and (float(value) >= 0 or name.endswith("Limit"))
-        if name not in ("OutputFcn", "InitialPopulationRange") and not is_number:
-            raise InputError(f"{name} must be a number{' from 0' * (not name.endswith('Limit'))}, not {value!r}.")
+        if name not in ("OutputFcn", "InitialPopulationRange"):
+            _check_number(name, value)
         return value
+
+
+def _check_number(name: str, value: Any) -> None:
+    number = float(value) if isinstance(value, Real) else np.nan
+    if name.endswith("Limit"):
+        if not number < np.inf:
+            raise InputError(f"{name} must be a number below infinity, not {value!r}.")
+    elif not number >= (least := int(name.startswith("MaxStall"))):
+        raise InputError(f"{name} must be a number from {least}, not {value!r}.")
 
 
 def optimoptions(solver: Any, *pairs: Any, **settings: Any) -> Options:

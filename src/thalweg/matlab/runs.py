@@ -20,7 +20,9 @@ _LIMITS = {
 }  # fmt: skip
 _TOLERANCES = ("StepTolerance", "FunctionTolerance", "OptimalityTolerance", "MaxStallGenerations", "MaxStallIterations")
 _FLAGS = {Status.CONVERGED: 1, Status.MAX_ITER: 0, Status.MAX_EVALS: 0, Status.STOPPED: -1}
-_TARGET_FLAGS = {"ga": 5, "simulannealbnd": 5}
+_STOPPED = (-1, "Stopped by the output function.")
+_LEVEL = "The progress is below the tolerance."
+_ENDLESS = 10**9
 
 
 class Run:
@@ -29,25 +31,26 @@ class Run:
     def __init__(self, options: Options, start: Any, optimality: Callable[[Any], float] | None = None) -> None:
         self.options, self.optimality, self.last = options, optimality, Iterate(start, math.nan, 0, 0)
         self.reason: tuple[int, str] | None = None  # why a rule of the user's ended the run
-        self.values: deque[float] = deque(maxlen=self._window + 1)
+        self.is_global = options.solver in ("ga", "simulannealbnd")
         self.on_generation: Callable[[], None] | None = None
-
-    @property
-    def _window(self) -> int:
-        """The iterations over which a gain is judged. A simplex or a population may long stand still."""
-        options, size = self.options, np.size(self.last.x)
-        usual = {"ga": 50, "simulannealbnd": 500 * size, "fminsearch": 10 * size}.get(options.solver, 1)
-        return int(min(options.get("MaxStallGenerations") or options.get("MaxStallIterations") or usual, 1e9))
+        # The iterations over which a gain is judged. A simplex or a population may long stand still.
+        self.stall = options.get("MaxStallGenerations") or options.get("MaxStallIterations")
+        usual = {"ga": 50, "simulannealbnd": 500 * np.size(start), "fminsearch": 10 * np.size(start)}
+        self.window = int(min(self.stall or usual.get(options.solver, 1), _ENDLESS))
+        self.values: deque[float] = deque(maxlen=self.window + 1)
 
     def arguments(self) -> dict[str, Any]:
         """For `minimize` or `least_squares`."""
         options = self.options
         given = {_LIMITS[name]: value for name, value in options.items() if name in _LIMITS and value is not None}
         arguments = {name: value for name, value in given.items() if math.isfinite(value)}
+        if given.get("max_iter") == math.inf and not self.is_global:  # a descent has a limit of its own
+            arguments["max_iter"] = _ENDLESS
         is_watched = any(options.get(name) is not None for name in (*_TOLERANCES, "OutputFcn")) or self.on_generation
         if is_watched or str(options.Display).startswith("iter"):
-            self._is_stopped_by_user(self.last, "init")
             arguments["callback"] = self._see
+            if self._is_stopped_by_user(self.last, "init"):
+                self.reason, arguments["max_evals"] = _STOPPED, 1
         return arguments
 
     def _see(self, step: Iterate) -> bool:
@@ -57,30 +60,32 @@ class Run:
             print(f"{'Iteration':>10}{'Func-count':>12}{'f(x)':>16}\n" * (not self.last.nit), end="")
             print(f"{step.nit:>10}{step.nfev:>12}{step.fun:>16.8g}")
         self.values.append(step.fun)
-        self.reason = (
-            (-1, "Stopped by the output function.") if self._is_stopped_by_user(step, "iter") else self._rule(step)
-        )
+        self.reason = _STOPPED if self._is_stopped_by_user(step, "iter") else self._rule(step)
         self.last = step
         return self.reason is not None
 
     def _rule(self, step: Iterate) -> tuple[int, str] | None:
-        options, is_local = self.options, self.options.solver in ("fminunc", "lsqcurvefit", "lsqnonlin")
-        if (
-            options.get("OptimalityTolerance")
-            and self.optimality
-            and self.optimality(step.x) < options.OptimalityTolerance
-        ):
+        options, least_slope = self.options, self.options.get("OptimalityTolerance")
+        if least_slope and self.optimality and self.optimality(step.x) < least_slope:
             return 1, "The gradient is below OptimalityTolerance."
-        moved, tolerance = np.abs(np.subtract(step.x, self.last.x)), options.get("StepTolerance") or 0
-        is_short = moved.any() and (moved < tolerance * (1 + np.abs(step.x))).all()
-        if is_short and is_local:
-            return 2, "The step is below StepTolerance."
-        has_stall = options.get("MaxStallGenerations") or options.get("MaxStallIterations")
-        gain = (self.values[0] - step.fun) / self._window if len(self.values) > self._window else math.inf
-        is_level = gain < (options.FunctionTolerance or (1e-6 if has_stall else 0)) * (1 + abs(step.fun))
         if options.solver == "fminsearch":  # it needs both of its tolerances, where both are given
-            is_level = (is_level or not options.FunctionTolerance) and (is_short or (is_level and not tolerance))
-        return (3 if is_local else 1, "The progress is below the tolerance.") if is_level else None
+            tests = {self._is_short: options.StepTolerance, self._is_level: options.FunctionTolerance}
+            holds = [test(step) for test, tolerance in tests.items() if tolerance]
+            return (1, _LEVEL) if holds and all(holds) else None
+        if self._is_short(step):
+            return 2, "The step is below StepTolerance."
+        return (1 if self.is_global else 3, _LEVEL) if self._is_level(step) else None
+
+    def _is_short(self, step: Iterate) -> bool:
+        moved, tolerance = np.abs(np.subtract(step.x, self.last.x)), self.options.get("StepTolerance") or 0
+        return bool(moved.any() and (moved < tolerance * (1 + np.abs(step.x))).all())
+
+    def _is_level(self, step: Iterate) -> bool:
+        tolerance = self.options.FunctionTolerance
+        if len(self.values) <= self.window or not (tolerance or self.stall):
+            return False
+        gain = (self.values[0] - step.fun) / self.window
+        return gain <= (1e-6 if tolerance is None else tolerance) * (1 + abs(step.fun))
 
     def _is_stopped_by_user(self, step: Iterate, state: str) -> bool:
         functions = self.options.OutputFcn or []
@@ -104,12 +109,14 @@ class Run:
 
     def _flag(self, result: MinimizeResult) -> int:
         options, status = self.options, result.status
-        is_global = options.solver in _TARGET_FLAGS
+        if (tolerance := options.get("ConstraintTolerance")) is not None and result.violation > tolerance:
+            return -2
         if status is Status.INFEASIBLE:
-            return 1 if result.violation <= (options.get("ConstraintTolerance") or 0) else -2
+            return -2 if tolerance is None else 1
         if status in (Status.TARGET, Status.DIVERGED):
-            return _TARGET_FLAGS.get(options.solver, -3) if status is Status.TARGET else -3
-        if is_global and result.nit >= (options.get("MaxGenerations") or options.get("MaxIterations") or math.inf):
+            return 5 if status is Status.TARGET and self.is_global else -3
+        most = options.get("MaxGenerations") or options.get("MaxIterations") or math.inf
+        if self.is_global and result.nit >= most:
             return 0
         return -5 if status is Status.MAX_TIME else _FLAGS.get(status, 0)
 

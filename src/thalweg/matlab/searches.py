@@ -17,12 +17,7 @@ from thalweg.minimizing.minimize import minimize
 from thalweg.search.settings import GeneticAlgorithm, SimulatedAnnealing
 
 REACH = 10.0  # of the first population, where there are no bounds
-_SCHEDULES = {
-    None: "geometric",
-    "temperatureexp": "geometric",
-    "temperaturefast": "fast",
-    "temperatureboltz": "logarithmic",
-}
+_SCHEDULES = {"temperatureexp": "geometric", "temperaturefast": "fast", "temperatureboltz": "logarithmic"}
 
 
 def ga(
@@ -77,7 +72,7 @@ def simulannealbnd(
     check_nargout(nargout, 4)
     settings, (start, shape) = as_options("simulannealbnd", options), as_start(x0)
     box, run = as_box(lb, ub, start.size), Run(settings, x0)
-    method = SimulatedAnnealing(_SCHEDULES[settings.TemperatureFcn], settings.InitialTemperature)
+    method = SimulatedAnnealing(_SCHEDULES[settings.TemperatureFcn or "temperatureexp"], settings.InitialTemperature)
     result = minimize(
         fun, start.clip(*box).reshape(shape), bounds=list(map(tuple, box.T)), method=method, rng=next_seed(),
         **run.arguments(),
@@ -113,12 +108,8 @@ def _first_region(box: np.ndarray, given: Any) -> np.ndarray:
 def _linear(matrix: Any, limits: Any, size: int, kind: str) -> list[dict[str, Any]]:
     if is_empty(matrix) and is_empty(limits):
         return []
-    if (
-        is_empty(matrix)
-        or is_empty(limits)
-        or np.size(matrix) != np.size(limits) * size
-        or np.shape(matrix)[-1:] not in ((), (size,))
-    ):
+    has_sizes = np.size(matrix) == np.size(limits) * size and np.shape(matrix)[-1:] in ((), (size,))
+    if is_empty(matrix) or is_empty(limits) or not has_sizes:
         raise InputError(f"A constraint's matrix needs {size} columns, and its vector a number for each of its rows.")
     matrix, limits = np.reshape(matrix, (-1, size)).astype(float), np.ravel(limits)
     return [{"type": kind, "fun": lambda x: limits - matrix @ x, "jac": lambda x: -matrix}]

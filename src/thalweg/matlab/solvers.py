@@ -34,8 +34,9 @@ def fminunc(fun: Callable[..., Any], x0: Any, options: Any = None, *, nargout: i
     def gradient(x: Any) -> np.ndarray:
         return np.ravel(fun(x)[1]) if settings.SpecifyObjectiveGradient else slopes.jacobian(x)
 
-    run = Run(settings, x0, lambda x: float(np.abs(gradient(x)).max()))
-    method = "newton" if settings.Algorithm == "trust-region" else settings.HessianApproximation
+    if settings.UseParallel and settings.SpecifyObjectiveGradient:
+        raise InputError("UseParallel takes differences, which SpecifyObjectiveGradient replaces. Leave one out.")
+    method, run = _method_of(settings), Run(settings, x0, lambda x: float(np.abs(gradient(x)).max()))
     result = minimize(
         fun, x0, method=method, grad=settings.SpecifyObjectiveGradient,
         workers=-1 if settings.UseParallel else None, **run.arguments(),
@@ -45,6 +46,14 @@ def fminunc(fun: Callable[..., Any], x0: Any, options: Any = None, *, nargout: i
     return outputs(
         nargout, result.x, result.fun, flag, output, slope, slopes.hessian(result.x) if nargout > 5 else None
     )
+
+
+def _method_of(settings: Options) -> str | None:
+    if settings.Algorithm != "trust-region":
+        return settings.HessianApproximation
+    if settings.HessianApproximation is not None:
+        raise InputError("HessianApproximation belongs to the Algorithm 'quasi-newton', not to 'trust-region'.")
+    return "newton"
 
 
 def fminsearch(fun: Callable[..., Any], x0: Any, options: Any = None, *, nargout: int = 1) -> Any:

@@ -60,6 +60,14 @@ class _Overseer(Monitor):
     def end_at(self, weights: np.ndarray) -> None:
         """The record ends with the last epoch."""
 
+    def record(self) -> dict[str, Any]:
+        count = len(self.errors)
+        curves = self.unit * np.array([self.errors, self.validation_errors or [math.nan] * count, self.test_errors])
+        named = dict(zip(("perf", "vperf", "tperf"), curves, strict=True))
+        best = {f"best_{key}": float(curve[self.best_at]) for key, curve in named.items()}
+        epochs = {"epoch": np.arange(count), "num_epochs": count - 1, "best_epoch": self.best_at}
+        return {**named, **best, **epochs, "gradient": np.array(self.gradients)}
+
 
 def run_trainer(
     name: str, settings: Struct, network: Network, weights: np.ndarray, parts: list[Samples], spread: float
@@ -82,20 +90,8 @@ def run_trainer(
                 descend_by(_method(name, settings, overseer.unit), overseer.surface, weights, 0.0, 0.0, overseer)
         finally:
             overseer.clock.clear()
-    curves = overseer.errors, overseer.validation_errors or [math.nan] * len(overseer.errors), overseer.test_errors
-    record: dict[str, Any] = dict(zip(("perf", "vperf", "tperf"), overseer.unit * np.array(curves), strict=True))
-    record |= {f"best_{key}": float(curve[overseer.best_at]) for key, curve in record.items()}
-    stop = (
-        overseer.stop
-        or overseer.failure
-        or ("Maximum MU reached." if "mu" in settings else "No step lowers the error.")
-    )
-    epochs = {
-        "epoch": np.arange(len(overseer.errors)),
-        "num_epochs": len(overseer.errors) - 1,
-        "best_epoch": overseer.best_at,
-    }
-    return overseer.weights, record | epochs | {"gradient": np.array(overseer.gradients), "stop": stop}
+    idle = "Maximum MU reached." if "mu" in settings else "No step lowers the error."
+    return overseer.weights, overseer.record() | {"stop": overseer.stop or overseer.failure or idle}
 
 
 def _method(name: str, settings: Struct, unit: float) -> Method:
