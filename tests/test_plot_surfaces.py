@@ -1,6 +1,7 @@
 """What pictures of objectives and descents show, and the tutorial that is built on them."""
 
 import io
+import math
 import re
 import runpy
 from pathlib import Path
@@ -323,3 +324,11 @@ def test_the_script_draws_every_figure_of_the_tutorial(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == shown
     assert {path.name for path in (ROOT / "docs" / "figures").glob("*.png")} == shown | {"first-fit.png"}
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 1.5e6
+
+
+def test_default_ranges_stay_within_the_bounds_of_a_run():
+    def root(w):
+        return math.sqrt(w[0]) + (w[1] - 1) ** 2  # raises below zero
+
+    run = tw.minimize(root, [1, 2], bounds=[(0, 1), (None, None)], history=True)
+    assert tw.plot.contours(root, paths=run, resolution=9, ax=Figure().add_subplot()).get_xlim() == (0, 1)

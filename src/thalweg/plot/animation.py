@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from thalweg.errors import InputError
-from thalweg.plot.landscape import read_count, survey
+from thalweg.local.terms import as_count
+from thalweg.plot.landscape import survey
 from thalweg.plot.surfaces import draw_contours
 
 
@@ -77,7 +78,7 @@ def animate(
         Keep it for as long as it plays. ``animation.save("descent.gif", writer="pillow")`` writes it, and
         ``animation.ax`` is its axes.
     """
-    frames = read_count("frames", frames)
+    frames = as_count(frames, "frames", 2)
     if not (isinstance(fps, Real) and 0 < fps < math.inf):
         raise InputError(f"fps must be a positive number, not {fps!r}.")
     landscape = survey(subject, ranges, params, paths, minima, names, resolution)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from thalweg.errors import InputError
 
@@ -23,6 +24,15 @@ def axes_to_draw_on(ax: Axes | None, is_3d: bool = False) -> Any:
         raise InputError('A surface needs 3-D axes: make them with figure.add_subplot(projection="3d").')
     if not is_3d and ax.name == "3d":
         raise InputError("This picture needs 2-D axes; only tw.plot.surface draws on 3-D ones.")
+    return ax
+
+
+def finished(ax: Axes, across: str, up: str) -> Axes:
+    """Curves over a count: with whole ticks, labels, a grid and a legend."""
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.set(xlabel=across, ylabel=up)
+    ax.grid(alpha=0.3)
+    add_legend(ax)
     return ax
 
 

@@ -95,12 +95,8 @@ def plot_groups(
 def _draw_bands(ax: Axes, result: "FitResult", view: "FitView", level: float) -> None:
     if view.x is None or view.curve is None:
         raise InputError("Bands can be drawn only for a curve of one predictor. result.band(x) gives their values.")
-    spaced = np.geomspace if ax.get_xscale() == "log" else np.linspace
-    x, color, limits = (
-        spaced(np.nanmin(view.x), np.nanmax(view.x), _CURVE_COLUMNS),
-        ax.lines[-1].get_color(),
-        ax.get_ylim(),
-    )
+    x = _spaced(ax, np.nanmin(view.x), np.nanmax(view.x), _CURVE_COLUMNS)
+    color, limits = ax.lines[-1].get_color(), ax.get_ylim()
     for kind, alpha in (("prediction", 0.12), ("confidence", 0.35)):
         label = f"{100 * level:g}% {kind}"
         ax.fill_between(x, *result.band(x, level, kind), color=color, alpha=alpha, linewidth=0, label=label, zorder=1)
@@ -150,6 +146,10 @@ def _bins(values: np.ndarray, count: int) -> np.ndarray:
     return (_to_unit_range(values) * (count - 1)).astype(np.intp)
 
 
+def _spaced(ax: Axes, low: float, high: float, count: int) -> np.ndarray:
+    return np.geomspace(low, high, count) if ax.get_xscale() == "log" and low > 0 else np.linspace(low, high, count)
+
+
 def _as_shown(ax: Axes, x: np.ndarray) -> np.ndarray:
     return np.log(x) if ax.get_xscale() == "log" and x.min() > 0 else x
 
@@ -185,9 +185,8 @@ def _trace_curve(
     x, first = np.unique(x, return_index=True)
     values = fitted[first]
     if curve is not None:
-        spaced = np.geomspace if ax.get_xscale() == "log" and x[0] > 0 else np.linspace
         between = np.interp(np.linspace(0, x.size - 1, _CURVE_SAMPLES // 4), np.arange(x.size), x)
-        grid = np.union1d(spaced(x[0], x[-1], _CURVE_SAMPLES), between)
+        grid = np.union1d(_spaced(ax, x[0], x[-1], _CURVE_SAMPLES), between)
         with np.errstate(all="ignore"):
             values = np.concatenate([values, curve(grid)])
         x, first = np.unique(np.concatenate([x, grid]), return_index=True)

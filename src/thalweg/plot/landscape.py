@@ -1,11 +1,11 @@
 """Gather what a picture of an objective shows: its heights on a grid, the paths and the minima."""
 
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from thalweg.errors import InputError
+from thalweg.local.terms import as_count
 from thalweg.plot.levels import capped
 from thalweg.plot.planes import Plane, plane_of
 from thalweg.plot.ranges import choose_ranges, is_inside
@@ -37,7 +37,7 @@ def survey(subject: Any, ranges: Any, params: Any, paths: Any, minima: Any, name
     plane = plane_of(subject, params, ranges, runs)
     runs = [run._replace(iterates=plane.project(run.iterates, run.result)) for run in runs]
     names = _read_names(plane.names if names is None else names)
-    resolution = read_count("resolution", plane.resolution if resolution is None else resolution)
+    resolution = plane.resolution if resolution is None else as_count(resolution, "resolution", 2)
     points = _read_minima(plane, minima, [subject, *(run.result for run in runs)])
     ranges = choose_ranges(plane, ranges, runs, points)
 
@@ -48,12 +48,6 @@ def survey(subject: Any, ranges: Any, params: Any, paths: Any, minima: Any, name
     heights = capped(np.where(np.isfinite(heights), heights, np.nan))
     lowest, others = _split_minima(plane, _distinct(points[is_inside(points, ranges)], ranges), heights)
     return Landscape(plane, names, ranges, across, up, heights, runs, lowest, others)
-
-
-def read_count(name: str, value: Any) -> int:
-    if not isinstance(value, Integral) or int(value) < 2:
-        raise InputError(f"{name} must be a whole number of at least 2, not {value!r}.")
-    return int(value)
 
 
 def _read_names(names: Any) -> tuple[str, str]:

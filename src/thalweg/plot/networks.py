@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from thalweg.errors import InputError
-from thalweg.plot.axes import add_legend, axes_to_draw_on
+from thalweg.plot.axes import axes_to_draw_on, finished
 
 
 def learning_curve(network: Any, *, ax: Axes | None = None) -> Axes:
@@ -18,7 +18,8 @@ def learning_curve(network: Any, *, ax: Axes | None = None) -> Axes:
     if held := network.validation_loss_curve_:
         axes.plot(held, label="validation")
         axes.plot(np.nanargmin(held), np.nanmin(held), "o", color="black", fillstyle="none", label="kept")
-    return _finished(axes, "iteration", "loss", max(network.loss_curve_) > 0)
+    axes.set_yscale("log" if max(network.loss_curve_) > 0 else "linear")
+    return finished(axes, "iteration", "loss")
 
 
 def tradeoff(search: Any, *, ax: Axes | None = None) -> Axes:
@@ -30,11 +31,5 @@ def tradeoff(search: Any, *, ax: Axes | None = None) -> Axes:
     axes.plot(table.n_weights, table.validation_loss, ".", color="0.6", label="tried")
     axes.plot(front.n_weights, front.validation_loss, "o-", drawstyle="steps-post", ms=4, label="best for its size")
     axes.plot(chosen.n_weights, chosen.validation_loss, "*", ms=14, label=f"chosen: {chosen.hidden_layer_sizes}")
-    return _finished(axes, "weights", "validation loss", table.validation_loss.max() > 0)
-
-
-def _finished(axes: Axes, across: str, up: str, is_positive: bool) -> Axes:
-    axes.set(xlabel=across, ylabel=up, yscale="log" if is_positive else "linear")
-    axes.grid(alpha=0.3)
-    add_legend(axes)
-    return axes
+    axes.set_yscale("log" if table.validation_loss.max() > 0 else "linear")
+    return finished(axes, "weights", "validation loss")

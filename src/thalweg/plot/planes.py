@@ -11,6 +11,7 @@ from thalweg.plot.runs import Run, is_fit
 
 _RESOLUTION = 200
 _LOWEST_RESOLUTION = 30
+_OPEN = np.array([[-np.inf] * 2, [np.inf] * 2])
 _MOST_POINT_EVALUATIONS = 2e8  # about a second for a compiled model
 
 
@@ -19,12 +20,14 @@ class FunctionPlane:
 
     height_name = "objective"
     names = ("x[0]", "x[1]")
-    limits = np.array([[-np.inf, np.inf]] * 2)
     resolution = _RESOLUTION
 
     def __init__(self, function: Callable[[np.ndarray], Any], runs: list[Run]) -> None:
         self._function = function
         self._shape = runs[0].iterates.shape[1:] if runs else (2,)
+        # The function may be undefined beyond the bounds of its runs.
+        boxes = np.array([run.box if run.box is not None and run.box.size == 4 else _OPEN for run in runs] or [_OPEN])
+        self.limits = _with_room(np.column_stack([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)]))
 
     def heights(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         points = np.stack(np.broadcast_arrays(first, second), axis=-1)
@@ -59,9 +62,7 @@ class FitPlane:
 
     def __init__(self, fit: Any, names: Any) -> None:
         self.fit, self.names = fit, _two_parameters(fit, names)
-        unbounded = (-np.inf, np.inf)
-        limits = np.array([fit.bounds.get(name, unbounded) for name in self.names], float)
-        self.limits = np.where(np.isnan(limits) | (limits[:, :1] == limits[:, 1:]), unbounded, limits)
+        self.limits = _with_room(np.array([fit.bounds.get(name, _OPEN[:, 0]) for name in self.names]))
         affordable = math.sqrt(_MOST_POINT_EVALUATIONS / fit.n_points)
         self.resolution = int(np.clip(affordable, _LOWEST_RESOLUTION, _RESOLUTION))
 
@@ -91,6 +92,11 @@ def plane_of(subject: Any, params: Any, ranges: Any, runs: list[Run]) -> Plane:
     if params is not None:
         raise InputError("params chooses among the parameters of a fit; a function must have two variables.")
     return FunctionPlane(subject, runs)
+
+
+def _with_room(limits: np.ndarray) -> np.ndarray:
+    """Rows of (low, high). Equal bounds would leave nothing to draw."""
+    return np.where(limits[:, :1] == limits[:, 1:], _OPEN.T, limits)
 
 
 def _two_parameters(fit: Any, names: Any) -> tuple[str, str]:

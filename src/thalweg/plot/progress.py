@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from thalweg.errors import InputError
-from thalweg.plot.axes import add_legend, axes_to_draw_on
+from thalweg.plot.axes import axes_to_draw_on, finished
 from thalweg.plot.overlays import color_of_run
 from thalweg.plot.planes import FitPlane, FunctionPlane
 from thalweg.plot.runs import Run, is_fit, read_runs
@@ -56,12 +55,8 @@ def convergence(runs: Any, *, by: str = "iteration", floor: float | None = None,
         counts = np.arange(len(gap)) if by == "iteration" else run.evaluations
         dot = "o" if len(gap) <= _MOST_DOTS else ""
         axes.plot(counts, gap, marker=dot, ms=3, lw=1.4, color=color_of_run(len(axes.lines)), label=run.label)
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     height_name = (FitPlane if all(is_fit(run.result) for run in runs) else FunctionPlane).height_name
-    axes.set(xlabel=by, ylabel=f"{height_name} above {base:.6g}" if base else height_name)
-    axes.grid(alpha=0.3)
-    add_legend(axes)
-    return axes
+    return finished(axes, by, f"{height_name} above {base:.6g}" if base else height_name)
 
 
 def generations(run: Any, *, ax: Axes | None = None) -> Axes:
@@ -83,11 +78,7 @@ def generations(run: Any, *, ax: Axes | None = None) -> Axes:
     every = every[np.isfinite(every)]
     if (positive := every[every > 0]).size and every.min() >= 0 and positive.max() > 100 * positive.min():
         axes.set_yscale("log")
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    axes.set(xlabel="generation", ylabel=(FitPlane if is_fit(run) else FunctionPlane).height_name)
-    axes.grid(alpha=0.3)
-    add_legend(axes)
-    return axes
+    return finished(axes, "generation", (FitPlane if is_fit(run) else FunctionPlane).height_name)
 
 
 def _default_floor(runs: list[Run]) -> float:

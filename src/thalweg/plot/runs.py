@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg.errors import InputError
+from thalweg.minimizing.slopes import Slopes
 
 
 class Run(NamedTuple):
@@ -21,6 +22,12 @@ class Run(NamedTuple):
     @property
     def has_diverged(self) -> bool:
         return getattr(self.result, "status", None) == "diverged"
+
+    @property
+    def box(self) -> np.ndarray | None:
+        """Rows of lower and upper bounds, which a result of minimizing keeps with its function."""
+        fields = getattr(self.result, "_slopes", None)
+        return None if fields is None else Slopes(*fields).box
 
 
 def is_fit(subject: Any) -> bool:

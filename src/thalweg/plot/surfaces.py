@@ -9,8 +9,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import StrMethodFormatter
 
 from thalweg.errors import InputError
+from thalweg.local.terms import as_count
 from thalweg.plot.axes import axes_to_draw_on, shorten
-from thalweg.plot.landscape import Landscape, read_count, survey
+from thalweg.plot.landscape import Landscape, survey
 from thalweg.plot.levels import choose_levels
 from thalweg.plot.overlays import draw_overlays
 
@@ -134,7 +135,7 @@ def surface(
 
 def _read_levels(levels: Any, heights: np.ndarray) -> np.ndarray:
     if not np.iterable(levels):
-        return choose_levels(heights, read_count("levels", levels))
+        return choose_levels(heights, as_count(levels, "levels", 2))
     try:
         edges = np.array([float(level) for level in levels])
     except (TypeError, ValueError):
