@@ -81,6 +81,14 @@ def test_failed_and_doubtful_fits_open_too(model, options, tmp_path):
     assert str(reopened(result, tmp_path)) == str(result)
 
 
+@pytest.mark.filterwarnings("ignore::thalweg.FitWarning")
+@pytest.mark.parametrize("origin", [2e3, 1e5, 1e9])
+@pytest.mark.parametrize("degree", [1, 2, 3, 5])
+def test_a_fit_whose_terms_cancel_is_not_taken_for_damaged(degree, origin, tmp_path):
+    result = tw.fit(" + ".join(f"c{k}*x^{k}" for k in range(degree + 1)), X + origin, Y)
+    assert reopened(result, tmp_path).params == result.params
+
+
 def test_a_failed_write_keeps_the_old_file_and_a_draft_is_as_private(tmp_path):
     (path := tmp_path / "fit.json").write_text("old")
     path.chmod(0o600)

@@ -44,6 +44,7 @@ def test_fits_of_format_1():
     ("name", "place", "value"),
     [
         ("fit", "spread", None), ("fit", "spread", packed(np.ones((3, 0)))), ("fit", "dof", 0), ("fit", "cost", -1),
+        ("fit", "cost", 1), ("groups", "groups.0.noise", None),
         ("fit", "rounding", -1), ("fit", "params.a", "nan"), ("fit", "params.a", 1e30), ("fit", "shared", []),
         ("fit", "noise", ["huber", 0]), ("fit", "minima.0.0", [1, 2, 3, 4]), ("fit", "data.shape", [7]),
         ("fit", "model.steps.8", ["__import__", 0]), ("fit", "model.steps.8", ["column", 9]),

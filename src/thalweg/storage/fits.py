@@ -19,6 +19,7 @@ from thalweg.fitting.settle import Settled
 from thalweg.fitting.solve import Solution
 from thalweg.fitting.starts.explore import Candidate
 from thalweg.fitting.trust.estimate import Estimate
+from thalweg.fitting.trust.intervals import has_profiles
 from thalweg.fitting.trust.verdict import verdict
 from thalweg.fitting.uncertainty import Uncertainty
 from thalweg.local.descent import Examination
@@ -80,20 +81,20 @@ def rebuilt(content: dict[str, Any], function: Any) -> FitResult | GroupResult:
     if content["kind"] == "FitResult":
         parts = content.get("family", [None])
         fits = [_restored(content if part is None else part, function, family) for part in parts]
-        _check_together(fits, family)
+        _check(fits, family)
         return fits[parts.index(None)]
     groups = [
         FailedGroup(str(g["fault"])) if "fault" in g else _restored(g, function, family) for g in content["groups"]
     ]
-    _check_together([group for group in groups if isinstance(group, FitResult)], family)
+    _check([group for group in groups if isinstance(group, FitResult)], family)
     by, keys = tuple(map(str, content["by"])), list(map(_key, content["labels"]))
     widths = {len(key) if isinstance(key, tuple) and len(by) > 1 else 1 for key in keys}
     require(widths == {len(by)} and len(set(keys)) == len(keys), "its labels do not fit its groups")
     return GroupResult(dict(zip(keys, groups, strict=True)), by, int(content["n_unlabelled"]))
 
 
-def _check_together(fits: list[FitResult], family: Family) -> None:
-    """Groups have one model, and those of a family share their degrees of freedom and their last errors."""
+def _check(fits: list[FitResult], family: Family) -> None:
+    """That the parts of each fit agree, and groups with each other."""
     estimates = [fit.estimate for fit in fits]
     models = {(one.posed.parameters.names, *sorted(one.posed.numbers)) for one in estimates}
     require(len(models) == 1, "its groups have different models")
@@ -104,6 +105,8 @@ def _check_together(fits: list[FitResult], family: Family) -> None:
         require(one.errors.dof == n_rows - n_free, "its degrees of freedom do not fit its rows")
     with np.errstate(all="ignore"):
         for one in estimates:
+            if one.is_minimum and isinstance(one.posed, PosedCurve):
+                _check_minimum(one, one.posed)
             one.deviations  # noqa: B018 - every report needs them, and they draw on all the saved arrays
 
 
@@ -157,21 +160,25 @@ def _solution(content: dict[str, Any], posed: Posed, errors: Errors) -> Solution
     costs = errors.residuals if content["costs"] is None else unpacked(content["costs"], len(errors.residuals))
     if best.status is Status.CONVERGED:
         require(np.isfinite([*point, best.rss]).all() and np.isfinite(costs).all(), "its minimum is not finite")
-        require(not isinstance(posed, PosedCurve) or _is_near(posed, point, errors), "its model misses its rows")
     minima = [Candidate(point_of(values), float(cost), int(hits)) for values, cost, hits in content["minima"]]
     solution = Solution(best, costs, str(content["route"]), minima[0].hits if minima else 0, minima[1:])
     solution.history = None if content["history"] is None else _iterates(content["history"], len(names))
     return solution
 
 
-def _is_near(posed: PosedCurve, point: np.ndarray, errors: Errors) -> bool:
-    """Whether the model gives the residuals. Loosely, since another machine may round a jump the other way."""
-    rows, recipe = posed.observations, posed.curve.recipe
-    values = {"parameter": np.array(list(posed.named(point).values())), "given": np.array(posed.constants)}
+def _check_minimum(estimate: Estimate, posed: PosedCurve) -> None:
+    """The model must give the saved residuals and cost, or a profile would seek in vain for where that rises."""
+    rows, recipe, errors = posed.observations, posed.curve.recipe, estimate.errors
+    values = {"parameter": np.array(list(posed.named(estimate.point).values())), "given": np.array(posed.constants)}
     curve = compute(recipe.listing, values | {"column": [rows.data[k] for k in recipe.rows]})
-    with np.errstate(all="ignore"):
-        gaps = np.abs((rows.data[0] - curve) * (rows.data[1] if rows.weighting else 1) - errors.residuals)
-        return bool(np.mean(gaps <= 0.1 * rows.response_norm + np.linalg.norm(errors.residuals)) >= 0.5)
+    factors = rows.data[1] if rows.weighting else 1.0
+    # Loosely, since another machine may round a jump the other way.
+    gaps = np.abs((rows.data[0] - curve) * factors - errors.residuals)
+    is_near = gaps <= 0.1 * rows.response_norm + np.linalg.norm(errors.residuals)
+    require(is_near.mean() >= 0.5, "its model misses its rows")
+    if posed.curve.is_smooth and has_profiles(estimate):
+        cost = np.square(posed.noise.residuals(rows.data[0], curve, factors)).sum()
+        require(abs(cost - estimate.solution.best.rss) < errors.dispersion, "its model does not give its cost")
 
 
 def _size(saved: Any) -> float:
