@@ -29,7 +29,8 @@ from thalweg.storage.numbers import packed, unpacked
 
 # These alone guide the fuzzer, since Numba cannot compile a kernel that has been instrumented.
 WATCHED = (
-    "expr.formula fitting.file_layout fitting.files storage.fits storage.problems storage.networks search.checkpoint"
+    "expr.formula fitting.files.layout fitting.files.read fitting.files.rows fitting.files.table "
+    "storage.fits storage.problems storage.networks search.checkpoint search.labour"
 )
 SAVED = Path(__file__).parents[1] / "tests" / "saved"
 NUMBERS = [-1, 0, 1, 3, 10**9, 10**30, 0.5, 1e308, 1e-320]

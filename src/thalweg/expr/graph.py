@@ -182,7 +182,9 @@ class Interpreter:
         nodes = beneath([output])
         self.output = output
         self.leaves = [node for node in nodes if not node.args and node.operation != "constant"]
-        self._constants = {node: np.float64(node.label) for node in nodes if node.operation == "constant"}
+        self._constants: dict[Node, Any] = {
+            node: np.float64(node.label) for node in nodes if node.operation == "constant"
+        }
         last_user = {arg: node for node in nodes for arg in node.args}
         self._steps = [
             (node, OPERATIONS[node.operation].function, {arg for arg in node.args if last_user[arg] is node})
@@ -192,9 +194,11 @@ class Interpreter:
 
     def __call__(self, value_of: Callable[[Node], Any]) -> Any:
         """The caller decides whether NumPy warns of overflows and invalid values."""
-        values = self._constants | {leaf: value_of(leaf) for leaf in self.leaves}
+        values = self._constants.copy()
+        for leaf in self.leaves:
+            values[leaf] = value_of(leaf)
         for node, function, spent in self._steps:
-            values[node] = function(*[values[arg] for arg in node.args])
+            values[node] = function(*map(values.get, node.args))
             for arg in spent:
                 del values[arg]
         return values[self.output]

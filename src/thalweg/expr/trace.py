@@ -27,12 +27,17 @@ class Trace:
     listing: Listing
 
     def __init__(self, function: Callable[..., Any], x: Any, n_parameters: int, stand_in: bool) -> None:
-        self.steps: list[tuple[Any, ...]] = [("parameter", number) for number in range(n_parameters)]
+        self.steps: list[tuple[Any, ...]] = []
         self.columns: list[np.ndarray] = []
         self.givens: list[float] = []
+        arguments = [x]
+        for number in range(n_parameters):
+            self.steps.append(("parameter", number))
+            arguments.append(_Tracer(self, number))
         if stand_in:
-            x = _Predictor(self, self.leaf(x))
-        output = function(x, *[_Tracer(self, number) for number in range(n_parameters)])
+            self.steps.append(("column", self.column_number(x)))
+            arguments[0] = _Predictor(self, n_parameters)
+        output = function(*arguments)
         if type(output) is np.ndarray and output.shape == ():
             output = output.item()
         if not isinstance(output, _Tracer):
@@ -41,7 +46,9 @@ class Trace:
 
     def record(self, name: str, *operands: Any) -> _Tracer:
         steps = self.steps
-        step = (name, *[value.step if isinstance(value, _Tracer) else self.leaf(value) for value in operands])
+        step: tuple[Any, ...] = (name,)
+        for value in operands:
+            step += (value.step if isinstance(value, _Tracer) else self.leaf(value),)
         steps.append(step)
         if len(steps) > MAX_STEPS:
             raise TraceError(f"it takes more than {MAX_STEPS:,} operations")

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from thalweg.errors import InputError
 from thalweg.fitting import criteria
@@ -13,8 +12,11 @@ from thalweg.fitting.groups.result import GroupResult
 from thalweg.fitting.nesting import Nesting, nesting_of
 from thalweg.fitting.result import FitResult
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def compare(*fits: Any) -> pd.DataFrame:
+
+def compare(*fits: Any) -> "pd.DataFrame":
     """Rank fits of the same data by AICc, and test each against the largest smaller one that it contains.
 
     Parameters
@@ -38,6 +40,8 @@ def compare(*fits: Any) -> pd.DataFrame:
     >>> table.index[0], bool(table["p"].iloc[0] < 1e-6)
     ('a*exp(-k*x) + c', True)
     """
+    import pandas as pd
+
     named = _named(fits[0] if len(fits) == 1 and not isinstance(fits[0], (FitResult, GroupResult)) else fits)
     _check_same_data(named)
     rows = {}

@@ -88,10 +88,10 @@ class Curve:
 
         return self.analysis(_interpreter, node)(value_of)
 
+    @np.errstate(all="ignore")
     def fill_derived(self, data: np.ndarray, givens: np.ndarray) -> None:
-        with np.errstate(all="ignore"):
-            for row, node in enumerate(self.derived, self.n_columns):
-                data[row] = self.evaluate(node, data, givens, ())
+        for row, node in enumerate(self.derived, self.n_columns):
+            data[row] = self.evaluate(node, data, givens, ())
 
 
 def _interpreter(_: Curve, node: Node) -> Interpreter:

@@ -39,10 +39,10 @@ def solve_linear(problem: CompiledProblem, start: list[float]) -> Settled:
 
 def is_sensitive(settled: Settled) -> bool:
     rounding, errors = settled.examination.rounding, settled.examination.spread[-1].tolist()
-    return any(
-        rounding * error > WORTH_REFINING * abs(value)
-        for value, error in zip(settled.point.tolist(), errors, strict=True)
-    )
+    for index, value in enumerate(settled.point.tolist()):
+        if rounding * errors[index] > WORTH_REFINING * abs(value):
+            return True
+    return False
 
 
 def _refine(problem: CompiledProblem, settled: Settled) -> None:

@@ -148,10 +148,9 @@ class Noise:
 
     def whitened(self, rows: np.ndarray) -> np.ndarray:
         """Each row of weighted values, as independent ones."""
-        from scipy.linalg.blas import dtrsv
+        from scipy.linalg import blas
 
-        # For a few rows this is faster than one solve, which would first repack the matrix.
-        return np.array([dtrsv(self.root, row, lower=1) for row in np.atleast_2d(rows)]).reshape(rows.shape)
+        return blas.dtrsv(self.root, rows, lower=1) if rows.ndim == 1 else blas.dtrsm(1.0, self.root, rows.T, lower=1).T
 
     def residuals(self, y: np.ndarray, model: Any, factors: Any) -> np.ndarray:
         if self.misfit is not None:

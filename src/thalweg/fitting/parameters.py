@@ -37,13 +37,13 @@ class Parameters:
         pairs = [self.bounds.get(self.names[number], _UNBOUNDED) for number in numbers]
         return np.array([[low for low, _ in pairs], [high for _, high in pairs]], np.float64)
 
-    def with_fixed(self, numbers: Sequence[int], free: Sequence[float], convert: Any = float) -> list[float]:
+    def with_fixed(self, numbers: Sequence[int], free: Sequence[Any] | np.ndarray, convert: Any = float) -> list[float]:
         """All values in the model's order. `convert` applies to the fixed ones."""
         values = [0.0] * len(self.names)
-        for number, value in zip(numbers, free, strict=True):
-            values[number] = value
-        for number, value in zip(self.fixed_numbers, self.fixed.values(), strict=True):
-            values[number] = convert(value)
+        for index, number in enumerate(numbers):
+            values[number] = free[index]
+        for number in self.fixed_numbers:
+            values[number] = convert(self.fixed[self.names[number]])
         return values
 
     def _known(self, values: Any, role: str) -> Mapping[str, Any]:
@@ -68,16 +68,12 @@ class Parameters:
         return numbers
 
     def _starts(self, start: Any) -> dict[str, float]:
-        named = self._named_start(start)
-        if named is not start and all(type(value) is float and value - value == 0 for value in named.values()):
-            return named  # the commonest kind, which needs no more checks
-        return self._numbers(named, "start")
-
-    def _named_start(self, start: Any) -> Any:
         if hasattr(start, "items"):
-            return start
+            return self._numbers(start, "start")
         values = start if isinstance(start, (list, tuple)) else np.ravel(start).tolist()
-        return dict(zip(self.names_for(len(values)), values, strict=True))
+        named = dict(zip(self.names_for(len(values)), values))  # noqa: B905 - `strict` costs more than the rest
+        is_sound = {float}.issuperset(map(type, values)) and math.isfinite(sum(values))
+        return named if is_sound else self._numbers(named, "start")
 
     def names_for(self, count: int) -> Sequence[str]:
         """Those that a sequence of so many starts stands for."""

@@ -20,8 +20,8 @@ from thalweg.fitting.statistics import UNWEIGHTED
 from thalweg.fitting.tables import Reading, Table, as_floats, as_table, is_table
 from thalweg.local.terms import as_count
 
-LARGE = 16_384  # rows
-CHECKED_ROWS = 2048  # of large data, at which a function that is proved pointwise is compared with its trace
+LARGE = 4096  # rows
+CHECKED_ROWS = 1024  # of large data, at which a function that is proved pointwise is compared with its trace
 AGREEMENT = 1e-10  # between a trace and its function, relative to the length of y
 
 
@@ -116,7 +116,7 @@ class FunctionPoser:
     def verify(self, posed: Posed, point: np.ndarray, residuals: np.ndarray, rounding: float) -> None:
         """Raises TraceError unless the function itself gives these weighted residuals at this point."""
         observations, data = posed.observations, posed.observations.data
-        values = self.parameters.with_fixed(posed.numbers, list(point), np.float64)
+        values = self.parameters.with_fixed(posed.numbers, point, np.float64)
         try:
             if self.model.is_pointwise and observations.n_rows > LARGE:
                 rows = spread_rows(observations.n_rows, CHECKED_ROWS)

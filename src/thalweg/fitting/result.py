@@ -85,8 +85,8 @@ class FitResult:
         self.status, self.success = best.status, best.status == "converged"
         self.params, self.stderr = dict.fromkeys(parameters.names, 0.0), dict.fromkeys(parameters.names, 0.0)
         self.params.update(parameters.fixed)
-        for number, value, error in zip(posed.numbers, best.point.tolist(), errors.uncertainty.errors, strict=True):
-            name = parameters.names[number]
+        for index, value in enumerate(best.point.tolist()):
+            name, error = parameters.names[posed.numbers[index]], errors.uncertainty.errors[index]
             self.params[name], self.stderr[name] = (value, error * scatter if error < math.inf else math.inf)
 
     @cached_property

@@ -28,19 +28,23 @@ Model = str | Callable[..., Any]
 def fit_one(model: Model, request: Request, options: Options) -> Estimate:
     if isinstance(model, str):
         return _fit_curve(pose_formula(model, request), options)
-    with np.errstate(all="ignore"):  # the points at which it is called are our choice
-        poser = FunctionPoser(model, request)
-        try:
-            return _fit_curve(poser.traced(), options, poser)
-        except TraceError as error:
-            posed = poser.black_box(error)
-        posed.check_size()
-        problem = posed.problem(started_clock(options))
-        with problem.calls.shared_out(options.workers, options.executor):
-            solved, solution = solve_with_noise(posed, problem, options)
-        problem.calls.raise_if_all_failed()
-        posed.noise = solved.noise
-        return Estimate(posed, solution, errors_of(posed, solved, solution))
+    return _fit_function(model, request, options)
+
+
+@np.errstate(all="ignore")  # the points at which it is called are our choice
+def _fit_function(function: Callable[..., Any], request: Request, options: Options) -> Estimate:
+    poser = FunctionPoser(function, request)
+    try:
+        return _fit_curve(poser.traced(), options, poser)
+    except TraceError as error:
+        posed = poser.black_box(error)
+    posed.check_size()
+    problem = posed.problem(started_clock(options))
+    with problem.calls.shared_out(options.workers, options.executor):
+        solved, solution = solve_with_noise(posed, problem, options)
+    problem.calls.raise_if_all_failed()
+    posed.noise = solved.noise
+    return Estimate(posed, solution, errors_of(posed, solved, solution))
 
 
 def pose(model: Model, request: Request) -> Posed:

@@ -98,6 +98,11 @@ class MinimizeResult:
         return getattr(self, name) if name in self else default
 
     @property
+    def box(self) -> np.ndarray | None:
+        """Rows of lower and upper bounds, if there are any and the result still has its function."""
+        return None if self._slopes is None else self._function.box
+
+    @property
     def njev(self) -> int:
         return self.ngev
 

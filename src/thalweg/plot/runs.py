@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg.errors import InputError
-from thalweg.minimizing.slopes import Slopes
 
 
 class Run(NamedTuple):
@@ -25,9 +24,7 @@ class Run(NamedTuple):
 
     @property
     def box(self) -> np.ndarray | None:
-        """Rows of lower and upper bounds, which a result of minimizing keeps with its function."""
-        fields = getattr(self.result, "_slopes", None)
-        return None if fields is None else Slopes(*fields).box
+        return getattr(self.result, "box", None)
 
 
 def is_fit(subject: Any) -> bool:

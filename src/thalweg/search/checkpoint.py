@@ -32,7 +32,7 @@ _PATIENCE = 20  # commits wait for this many times their own duration
 class Checkpoint:
     def __init__(self, database: sqlite3.Connection, path: str) -> None:
         self.database, self.path, self._next_commit = database, path, 0.0
-        with self._guard():
+        with self.guard():
             database.execute("PRAGMA locking_mode = EXCLUSIVE")
             database.execute("BEGIN EXCLUSIVE")
             if not database.execute("PRAGMA schema_version").fetchone()[0]:
@@ -62,7 +62,7 @@ class Checkpoint:
 
     def note(self, name: str, value: Any) -> None:
         self.notes[name] = value
-        with self._guard():
+        with self.guard():
             self.database.execute("REPLACE INTO notes VALUES (?, ?)", (name, json.dumps(value)))
 
     def note_point(self, name: str, point: np.ndarray, value: float, violation: float) -> None:
@@ -73,31 +73,31 @@ class Checkpoint:
             return None
         return Outcome(np.array(note["x"], float), note["fun"], Status.STALLED, 0, 0, 0, violation=note["violation"])
 
-    def recall(self, digest: bytes) -> np.ndarray | None:
-        with self._guard():
+    def recall(self, digest: bytes, size: int) -> np.ndarray | None:
+        with self.guard():
             row = self.database.execute("SELECT result FROM units WHERE digest = ?", (digest,)).fetchone()
-            return None if row is None else np.frombuffer(row[0], "<f8").astype(float)
+            return None if row is None else np.frombuffer(row[0], "<f8").astype(float).reshape(size)
 
     def keep(self, digest: bytes, result: np.ndarray) -> None:
         """Only once there is a witness, by which a later run can tell whether the results are its own."""
         if "witness" not in self.notes:
             return
-        with self._guard():
+        with self.guard():
             self.database.execute("REPLACE INTO units VALUES (?, ?)", (digest, result.astype("<f8").tobytes()))
         if time.monotonic() >= self._next_commit:
             self.commit()
 
     def commit(self) -> None:
         began = time.monotonic()
-        with self._guard():
+        with self.guard():
             self.database.commit()
         self._next_commit = began + _PATIENCE * (time.monotonic() - began)
 
     @contextmanager
-    def _guard(self) -> Iterator[None]:
+    def guard(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, TypeError, ValueError) as error:
+        except (sqlite3.Error, LookupError, OverflowError, TypeError, ValueError) as error:
             if isinstance(error, InputError):
                 raise
             raise _unusable(self.path, error) from None

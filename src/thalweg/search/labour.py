@@ -40,7 +40,7 @@ class Labour:
         if self.is_plain and self.clock.max_time is None:
             return self.terrain.measure(points, self.clock)
         digest = digest_of(points, moment) if self.checkpoint else b""
-        if (recalled := self._recall(digest)) is not None:
+        if (recalled := self._recall(digest, 2 * len(points))) is not None:
             return recalled.reshape(-1, 2)
         measured, first = np.full((len(points), 2), np.nan), 0
         for part, count in self.crew.map(_measure, points, self.clock, self.terrain.grain):
@@ -55,22 +55,22 @@ class Labour:
         if not self.is_plain or self.terrain.is_vectorized:
             errand.measure = lambda points: np.nan_to_num(self.measure(points, moment), False, np.inf, np.inf, -np.inf)
         digest = self._digest(errand, moment)
-        if errand.watcher is None and (recalled := self._recall(digest)) is not None:
-            return _unpacked(recalled)
+        if errand.watcher is None and (recalled := self._recall_descent(digest, errand)) is not None:
+            return recalled
         return self._kept(digest, _descend(self.terrain, [errand], self.clock)[0])
 
     def descend(self, errands: Sequence[Errand], moment: int) -> list[Outcome]:
         if self.crew.executor is None or len(errands) == 1:
             return [self.descend_at_home(errand, moment) for errand in errands]
         digests = [self._digest(errand, moment) for errand in errands]
-        recalled = [self._recall(digest) for digest in digests]
+        recalled = list(map(self._recall_descent, digests, errands))
         shares: Sequence[list[Outcome]] = []
         if missing := [errand for errand, result in zip(errands, recalled, strict=True) if result is None]:
             self.terrain.prepare(missing[0].method)
             shares = self.crew.map(_descend, missing, self.clock, guess=1.0)
         fresh = (outcome for share in shares for outcome in share)
         return [
-            self._kept(digest, next(fresh)) if result is None else _unpacked(result)
+            self._kept(digest, next(fresh)) if result is None else result
             for digest, result in zip(digests, recalled, strict=True)
         ]
 
@@ -87,8 +87,19 @@ class Labour:
                 if not np.isclose(fresh.mean(axis=0), saved, 1e-12, 10 * np.ptp(fresh, axis=0)).all():
                     raise self.checkpoint.refusal("function, arguments or constraints")
 
-    def _recall(self, digest: bytes) -> np.ndarray | None:
-        return self.checkpoint.recall(digest) if self.checkpoint else None
+    def _recall(self, digest: bytes, size: int) -> np.ndarray | None:
+        return self.checkpoint.recall(digest, size) if self.checkpoint else None
+
+    def _recall_descent(self, digest: bytes, errand: Errand) -> Outcome | None:
+        if self.checkpoint is None or (result := self.checkpoint.recall(digest, 6 + len(errand.start))) is None:
+            return None
+        with self.checkpoint.guard():
+            (value, violation), (nit, nfev, ngev, status) = result[:2].tolist(), map(int, result[2:6])
+            if min(nit, nfev, ngev, status) < 0 or (
+                errand.box is not None and (result[6:] != result[6:].clip(*errand.box)).any()
+            ):
+                raise ValueError("a descent ends outside the bounds")
+            return Outcome(result[6:], value, _KEPT[status], nit, nfev, ngev, violation=violation)
 
     def _digest(self, errand: Errand, moment: int) -> bytes:
         limits = errand.limits
@@ -111,8 +122,3 @@ class Labour:
         ):
             k = finite[np.argsort(measured[finite, 1], kind="stable")[-1]]
             self.checkpoint.note_point("witness", points[k], *measured[k])
-
-
-def _unpacked(result: np.ndarray) -> Outcome:
-    (value, violation), (nit, nfev, ngev, status) = result[:2].tolist(), map(int, result[2:6])
-    return Outcome(result[6:], value, _KEPT[status], nit, nfev, ngev, violation=violation)

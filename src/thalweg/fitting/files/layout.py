@@ -107,6 +107,8 @@ def _content_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _split(line: str, separator: str) -> list[str]:
+    if separator != WHITESPACE and '"' not in line:  # most lines, which need no reader
+        return [cell.strip() for cell in line.split(separator)]
     try:
         return [cell.strip() for cell in next(read_records([line], separator), [])]
     except csv.Error:  # a cell of enormous length: not the right separator

@@ -27,8 +27,8 @@ def read_table(source: Any) -> Any:
     Comments, empty rows and anything above the header are skipped. Without a header, two columns are
     named ``x`` and ``y``, and any other number ``col1``, ``col2`` and so on.
     """
-    name = "standard input" if str(source) == "-" else getattr(source, "name", "the file")
-    name = Path(source) if isinstance(source, (str, os.PathLike)) and str(source) != "-" else name
+    name = getattr(source, "name", "the file") if isinstance(source, io.IOBase) else os.fspath(source)
+    name = "standard input" if name == "-" else name
     try:
         content = _read_bytes(source)
         if content.startswith(PARQUET):
@@ -75,7 +75,8 @@ def _read_bytes(source: Any) -> bytes:
             return content.encode() if isinstance(content, str) else content
         if os.path.isdir(source):
             raise InputError("this is a directory. Name a data file in it.")
-        return Path(os.path.expanduser(source)).read_bytes()
+        with open(os.path.expanduser(source), "rb", buffering=0) as file:
+            return file.read()
     except FileNotFoundError:
         raise InputError(f"there is no such file. Check the name; the working directory is {Path.cwd()}.") from None
     except OSError as error:

@@ -38,7 +38,8 @@ def most_natural(problem: Problem, point: np.ndarray) -> np.ndarray:
 def may_have_lost_labels(curve: Curve, start: list[float], end: list[float]) -> bool:
     """Whether a descent flipped a sign, turned a phase round or exchanged two terms. Quick where it did not."""
     nonlinear = range(curve.n_linear, len(start))
-    for k, (first, last) in enumerate(zip(start, end, strict=True)):
+    for k, first in enumerate(start):
+        last = end[k]
         if last < 0 < first or abs(last - first) > pi:
             phases = curve.analysis(find_phases)
             is_signed = (
@@ -50,7 +51,9 @@ def may_have_lost_labels(curve: Curve, start: list[float], end: list[float]) -> 
                 abs(last - first) > pi and any(p.parameter is curve.free[k] for p in phases)
             ):
                 return True
-    if curve.n_linear < 2 or sorted(nonlinear, key=start.__getitem__) == sorted(nonlinear, key=end.__getitem__):
+    if min(curve.n_linear, len(nonlinear)) < 2 or sorted(nonlinear, key=start.__getitem__) == sorted(
+        nonlinear, key=end.__getitem__
+    ):
         return False
     leads = [[term[0] for term in terms] for terms in curve.analysis(like_terms)]
     return any(sorted(lead, key=start.__getitem__) != sorted(lead, key=end.__getitem__) for lead in leads)

@@ -83,9 +83,16 @@ def _new_noise(estimate: Estimate, x: Any, sigma: Any, shape: tuple[int, ...]) -
 
 def _counts_between(mean: Any, deviation: Any, level: float) -> Band:
     """Poisson counts about an uncertain mean have a negative binomial distribution."""
-    from scipy.stats import nbinom
+    from scipy.stats import gamma, nbinom
 
-    mean = np.maximum(mean, 1e-100)
-    size = np.clip((mean / deviation) ** 2, 1e-3, 1e9 * mean)
-    low, high = (nbinom.ppf(share, size, size / (size + mean)) for share in ((1 - level) / 2, (1 + level) / 2))
+    mean, shares = np.maximum(mean, 1e-100), ((1 - level) / 2, (1 + level) / 2)
+    is_huge = ~(mean < 1e12)  # SciPy's search does not end there, but a gamma distribution is as good
+    modest = np.where(is_huge, 1.0, mean)
+    size, spread = np.clip((mean / deviation) ** 2, 1e-3, 1e9 * modest), mean + deviation**2
+    low, high = (
+        np.where(
+            is_huge, gamma.ppf(share, mean**2 / spread) * spread / mean, nbinom.ppf(share, size, size / (size + modest))
+        )
+        for share in shares
+    )
     return Band(np.where(deviation < np.inf, low, 0.0)[()], np.where(deviation < np.inf, high, np.inf)[()])

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from thalweg.engine.clock import Clock
-from thalweg.engine.status import Status
 from thalweg.errors import ChangedModelError
 from thalweg.fitting.errors import Errors, measuring
 from thalweg.fitting.posing import Posed, PosedCall
@@ -44,7 +43,7 @@ class Estimate:
 
     @property
     def is_minimum(self) -> bool:
-        return self.solution.best.status is Status.CONVERGED
+        return self.solution.best.status == "converged"
 
     @property
     def is_black_box(self) -> bool:
