@@ -30,7 +30,7 @@ def fit_of(size, **options):
 
 
 def used(use):
-    return lambda size: lambda fit=fit_of(size): use(fit())
+    return lambda size: partial(lambda fit: use(fit()), fit_of(size))
 
 
 def many_parameters(size):
@@ -151,4 +151,4 @@ if __name__ == "__main__":
     else:
         with threadpool_limits(1, "blas"):
             rows = (growth(name, *job) for name, job in JOBS.items() if options.match in name)
-            print_table("Growth", ["What grows", "From", "Time", "At ten times", "Power", "Needed"], list(rows))
+            print_table("Growth", ["What grows", "From", "Time", "At ten times", "Power", "Needed"], rows)

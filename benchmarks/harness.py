@@ -3,6 +3,7 @@
 import argparse
 import statistics
 import time
+from itertools import chain
 from pathlib import Path
 
 DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -79,6 +80,6 @@ def print_table(title, heading, rows, note=""):
     print(f"### {title}\n")
     if note:
         print(f"{note}\n")
-    for row in (heading, ["---"] * len(heading), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
+    for row in chain((heading, ["---"] * len(heading)), rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)

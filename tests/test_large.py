@@ -76,3 +76,13 @@ def test_a_dropped_result_frees_its_data_without_the_collector(options):
     finally:
         tracemalloc.stop()
         gc.enable()
+
+
+def test_the_opposed_neighbours_that_many_parameters_leave_are_no_pattern():
+    def peaks(x, *p):
+        return sum(p[k] / (1 + ((x - p[k + 1]) / p[k + 2]) ** 2) for k in range(0, len(p), 3))
+
+    x, truth = np.linspace(0, 60, 900), np.ravel([(2 + k % 3, k + 0.5, 0.15) for k in range(60)])
+    y = peaks(x, *truth) + np.random.default_rng(0).normal(0, 0.02, x.size)
+    result = tw.fit(peaks, x, y, start=truth, max_time=20)
+    assert result.success and not result.searched and not result.verdicts

@@ -37,16 +37,16 @@ def may_miss_a_bump(rows: Problem | Observations, residuals: np.ndarray, values:
     return bool(statistics.bump_size.run(series) > bump_limit(len(series)))
 
 
-def pattern_along(rows: Problem | Observations, residuals: np.ndarray) -> float:
+def pattern_along(rows: Problem | Observations, residuals: np.ndarray, n_fitted: int) -> float:
     """The strongest pattern along any predictor, in standard deviations."""
     if rows.n_predictors == 0 or (rows.n_predictors == 1 and rows.is_ordered):
-        return _strength(residuals)
-    strongest = max(strength_along(predictor, residuals) for predictor in rows.predictors[:4])
+        return _strength(residuals, n_fitted)
+    strongest = max(strength_along(predictor, residuals, n_fitted) for predictor in rows.predictors[:4])
     return strongest - 0.4 * (rows.n_predictors > 1)  # each further look raises the chance of a fluke
 
 
-def strength_along(predictor: np.ndarray, residuals: np.ndarray) -> float:
-    return _strength(_along(predictor, residuals))
+def strength_along(predictor: np.ndarray, residuals: np.ndarray, n_fitted: int) -> float:
+    return _strength(_along(predictor, residuals), n_fitted)
 
 
 def _along(predictor: np.ndarray, residuals: np.ndarray) -> np.ndarray:
@@ -58,5 +58,5 @@ def _along(predictor: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     return sums / np.sqrt(counts)
 
 
-def _strength(series: np.ndarray) -> float:
-    return statistics.pattern_strength.run(series, np.empty(len(series) // 4)) if len(series) else 0.0
+def _strength(series: np.ndarray, n_fitted: int) -> float:
+    return statistics.pattern_strength.run(series, n_fitted, np.empty(len(series) // 4)) if len(series) else 0.0

@@ -44,7 +44,7 @@ def solve_directly(posed: PosedCurve, search: str) -> Solution | None:
         return Solution(best, residuals, "linear" if is_linear else "local")
     if (
         beats_a_constant(rss, observations.scatter, observations.n_rows, size)
-        and pattern_along(observations, residuals) < PATTERN_LIMIT
+        and pattern_along(observations, residuals, size) < PATTERN_LIMIT
         and not (
             len(terms := curve.amplitudes) > 1
             and may_miss_a_bump(observations, residuals, point[terms], spread[-1, terms], rss)

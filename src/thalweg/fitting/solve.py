@@ -257,7 +257,7 @@ def _is_convincing(problem: Problem, solution: Solution, scatter: float) -> bool
         residuals = problem.as_squares(best.point).residuals(best.point)
     elif problem.noise.is_robust:  # outliers on one side make them lean too
         residuals = residuals - residuals.mean()
-    if not (is_clear and pattern_along(problem, residuals) < PATTERN_LIMIT):
+    if not (is_clear and pattern_along(problem, residuals, size) < PATTERN_LIMIT):
         return False
     terms = problem.curve.amplitudes if isinstance(problem, CompiledProblem) else list(range(size))
     amplitudes, errors = best.point[terms], best.examination.spread[-1, terms]

@@ -80,29 +80,30 @@ def count_disagreements(
     return count
 
 
-@entry(VECTOR, VECTOR)
-def pattern_strength(residuals: np.ndarray, scratch: np.ndarray) -> float:
-    return strength_of_pattern(residuals, len(residuals), scratch)
+@entry(VECTOR, INTEGER, VECTOR)
+def pattern_strength(residuals: np.ndarray, n_fitted: int, scratch: np.ndarray) -> float:
+    return strength_of_pattern(residuals, len(residuals), n_fitted, scratch)
 
 
 @kernel
-def strength_of_pattern(series: np.ndarray, count: int, scratch: np.ndarray) -> float:
+def strength_of_pattern(series: np.ndarray, count: int, n_fitted: int, scratch: np.ndarray) -> float:
     """How far neighbouring residuals are from independent, in standard deviations, at the worst scale.
 
     Coarser scales, of sums of four, show a broad pattern that is weak at each point. `scratch` holds them.
     """
-    strongest = max(abs(_correlation(series, count, ONE)), -_correlation(series, count, ONE + 1))
+    excused = max(6.0 / count, n_fitted / max(count - n_fitted, 1))  # the fit itself leaves neighbours opposed
+    strongest = max(abs(_correlation(series, count, ONE, excused)), -_correlation(series, count, ONE + 1, excused))
     while count >= 4 * SHORTEST_COARSE_SERIES:
         count //= 4
         for i in range(count):
             scratch[i] = series[4 * i] + series[4 * i + 1] + series[4 * i + 2] + series[4 * i + 3]
         series = scratch
-        strongest = max(strongest, _correlation(series, count, ONE))
+        strongest = max(strongest, _correlation(series, count, ONE, excused))
     return strongest
 
 
 @summing
-def _correlation(series: Any, count: int, lag: int) -> float:
+def _correlation(series: Any, count: int, lag: int, excused: float) -> float:
     square = product = product_square = 0.0
     unit = 1.0 / (abs(series[0]) + abs(series[count // 2]) + abs(series[count - 1]) + 1e-70)
     for i in range(count - lag):
@@ -113,8 +114,8 @@ def _correlation(series: Any, count: int, lag: int) -> float:
     if count < 6 or not product_square > 0.0:
         return 0.0
     correlation = product / square
-    if correlation < 0.0:  # the fit itself leaves neighbours somewhat opposed
-        correlation = min(correlation + 6.0 / count, 0.0)
+    if correlation < 0.0:
+        correlation = min(correlation + excused, 0.0)
     # Noise that is larger in some places counts as fewer points; less so if it is as smooth as a missed peak.
     effective = min(count - lag - 2.0, (4.0 if correlation > 0.7 else 1.3) * square * square / product_square)
     return math.atanh(min(max(correlation, -0.999), 0.999)) * math.sqrt(effective)

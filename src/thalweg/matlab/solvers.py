@@ -85,12 +85,13 @@ def lsqcurvefit(
     """As `lsqnonlin`, for the residuals ``fun(x, xdata) - ydata``."""
     settings, y = as_options("lsqcurvefit", options), as_floats(ydata, "ydata")
     xdata = as_floats(xdata, "xdata") if isinstance(xdata, (list, tuple)) else xdata
+    has_jacobian = settings.SpecifyObjectiveGradient
 
     def residuals(x: Any) -> Any:
-        curve, *jacobian = fun(x, xdata) if settings.SpecifyObjectiveGradient else (fun(x, xdata),)
-        if np.squeeze(curve).shape != y.squeeze().shape:
-            raise InputError(f"fun returns the shape {np.shape(curve)}, but ydata has {y.shape}. They must be equal.")
-        misfit = np.reshape(curve, y.shape) - y
+        curve, *jacobian = fun(x, xdata) if has_jacobian else (fun(x, xdata),)
+        if (curve := np.asarray(curve)).shape != y.shape and curve.squeeze().shape != y.squeeze().shape:
+            raise InputError(f"fun returns the shape {curve.shape}, but ydata has {y.shape}. They must be equal.")
+        misfit = curve.reshape(y.shape) - y
         return (misfit, *jacobian) if jacobian else misfit
 
     return _least_squares(residuals, x0, lb, ub, settings, nargout)
@@ -117,7 +118,8 @@ def _least_squares(fun: Callable[..., Any], x0: Any, lb: Any, ub: Any, settings:
         return matrix, held, np.abs(gradient - held[0] + held[1])
 
     run = Run(settings, start.reshape(shape)[()], lambda x: float(derivatives(x)[2].max()))
-    result = least_squares(residuals, start.reshape(shape), given, list(map(tuple, box.T)), **run.arguments())
+    bounds = None if lb is ub is None else list(map(tuple, box.T))
+    result = least_squares(residuals, start.reshape(shape), given, bounds, **run.arguments())
     jacobian, held, free = derivatives(result.x) if nargout > 4 else (nothing, np.zeros((2, 1)), np.zeros(1))
     flag, output = run.conclude(result, firstorderopt=float(free.max()))
     residual = np.asarray(residuals(result.x)) if nargout > 2 else nothing

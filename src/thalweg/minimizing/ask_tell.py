@@ -10,7 +10,7 @@ from thalweg.local.settings import Method
 from thalweg.local.terms import as_count, as_seed
 from thalweg.minimizing.arguments import as_variables
 from thalweg.search.restarts import Restarts
-from thalweg.search.series import NEXT_RUN, is_one_run
+from thalweg.search.series import BREEDERS, is_one_run, next_run
 from thalweg.search.settings import GlobalMethod, as_any_method
 
 
@@ -57,7 +57,7 @@ class AskTell:
         rng: Any = None,
     ) -> None:
         chosen = as_any_method(method)
-        if not isinstance(chosen, GlobalMethod) or type(chosen) not in NEXT_RUN:
+        if not isinstance(chosen, GlobalMethod) or type(chosen) not in BREEDERS:
             raise InputError(f'AskTell takes "cmaes", "de", "ga" or "annealing", not "{chosen.name}".')
         space, self._shape = as_variables(x0, bounds, integers)
         if not space.size:
@@ -65,7 +65,7 @@ class AskTell:
         self.method, self.seed = chosen, as_seed(rng)
         self._budget = math.inf if max_evals is None else as_count(max_evals, "max_evals", 1)
         self._restarts = Restarts(space, np.random.default_rng(self.seed), x0 is not None, self._budget)
-        self._run = NEXT_RUN[type(chosen)](chosen, self._restarts)
+        self._run = next_run(chosen, self._restarts)
         self._best, self.fun, self.nfev, self.nit = space.centre, math.inf, 0, 0
 
     @property
@@ -94,7 +94,7 @@ class AskTell:
         self.nfev, self.nit = self.nfev + len(points), self.nit + 1
         if self._run["is_done"] and not is_one_run(self.method):
             self._restarts.follow(self._run, self._best, self._budget - self.nfev)
-            self._run = NEXT_RUN[type(self.method)](self.method, self._restarts)
+            self._run = next_run(self.method, self._restarts)
 
     def _pending(self) -> np.ndarray:
         if self.done:

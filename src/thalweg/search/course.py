@@ -8,32 +8,23 @@ from typing import Any
 from thalweg.engine.status import RunEndedError, Status
 from thalweg.local.settings import Method
 from thalweg.local.terms import Outcome
-from thalweg.search import annealing, axes, cmaes, differential_evolution, genetic, multistart, series, space
+from thalweg.search import axes, cmaes, differential_evolution, multistart, series, space
 from thalweg.search.catalogue import Found
 from thalweg.search.driver import Search
 from thalweg.search.genetic import shape_of_run
 from thalweg.search.restarts import Restarts
 from thalweg.search.settings import (
-    CMAES,
-    DifferentialEvolution,
     GeneticAlgorithm,
     GlobalMethod,
     MultiStart,
     Portfolio,
-    SimulatedAnnealing,
     local_method_of,
 )
 from thalweg.search.terrain import standing
 
 EXPLORING_SHARE = 0.9  # of max_time
 MOST_CHECKED = 10  # runners-up
-_KERNELS = {
-    CMAES: [cmaes.advance],
-    DifferentialEvolution: [differential_evolution.advance],
-    GeneticAlgorithm: [genetic.advance],
-    SimulatedAnnealing: [annealing.advance],
-    Portfolio: [axes.take_round, cmaes.advance, cmaes.write_folded, differential_evolution.advance],
-}
+_PORTFOLIO_KERNELS = [axes.take_round, cmaes.advance, cmaes.write_folded, differential_evolution.advance]
 
 
 @dataclass(frozen=True)
@@ -71,7 +62,10 @@ def conduct(search: Search, method: GlobalMethod, has_start: bool) -> tuple[Outc
 
 def load_search_kernels(method: GlobalMethod) -> None:
     """Has them compiled, or loaded from the cache."""
-    for entry in (space.write_points, *_KERNELS.get(type(method), ())):
+    entries = [space.write_points, *(_PORTFOLIO_KERNELS if isinstance(method, Portfolio) else ())]
+    if breeder := series.BREEDERS.get(type(method)):
+        entries.append(breeder.kernel)
+    for entry in entries:
         _ = entry.run
     _explorer_of(method)
 

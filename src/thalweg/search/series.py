@@ -1,19 +1,26 @@
 """A population method or annealing, as a series of ever longer runs that each end in a local descent."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from thalweg.search import annealing, cmaes, differential_evolution, operators
+from thalweg.engine.compiling import Entry
+from thalweg.search import annealing, cmaes, differential_evolution, genetic, operators
 from thalweg.search.driver import Search
 from thalweg.search.restarts import Restarts
 from thalweg.search.settings import CMAES, DifferentialEvolution, GeneticAlgorithm, GlobalMethod, SimulatedAnnealing
 from thalweg.search.strategy import Strategy
 
-NEXT_RUN: dict[type, Callable[[Any, Restarts], Strategy]] = {
-    CMAES: cmaes.next_run,
-    DifferentialEvolution: differential_evolution.next_run,
-    GeneticAlgorithm: operators.next_run,
-    SimulatedAnnealing: annealing.next_run,
+
+class Breeder(NamedTuple):
+    next_run: Callable[[Any, Restarts], Strategy]
+    kernel: Entry
+
+
+BREEDERS: dict[type, Breeder] = {
+    CMAES: Breeder(cmaes.next_run, cmaes.advance),
+    DifferentialEvolution: Breeder(differential_evolution.next_run, differential_evolution.advance),
+    GeneticAlgorithm: Breeder(operators.next_run, genetic.advance),
+    SimulatedAnnealing: Breeder(annealing.next_run, annealing.advance),
 }
 AGREEING = 3  # runs that end at the best minimum, and so end the search
 
@@ -22,13 +29,17 @@ def is_one_run(method: GlobalMethod) -> bool:
     return isinstance(method, GeneticAlgorithm) and method.generations is not None
 
 
+def next_run(method: GlobalMethod, restarts: Restarts) -> Strategy:
+    return BREEDERS[type(method)].next_run(method, restarts)
+
+
 def explore(search: Search, method: GlobalMethod, has_start: bool) -> None:
     restarts = Restarts(search.space, search.rng, has_start, search.remaining)
     if is_one_run(method):
-        _follow(search, NEXT_RUN[type(method)](method, restarts))
+        _follow(search, next_run(method, restarts))
         return
     while not search.is_settled(AGREEING):
-        finish(search, NEXT_RUN[type(method)](method, restarts), restarts)
+        finish(search, next_run(method, restarts), restarts)
 
 
 def _follow(search: Search, run: Strategy) -> None:

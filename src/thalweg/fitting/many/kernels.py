@@ -69,7 +69,7 @@ def descend_curves(
             copy(address_of(residuals), last_residuals(state), count)
         else:
             spell_out(state, run.point, VALUE, residuals)
-        figures[k, PATTERN] = strength_of_pattern(residuals, count, scratch)
+        figures[k, PATTERN] = strength_of_pattern(residuals, count, size, scratch)
         figures[k, BUMP] = size_of_bump(residuals, count)
     state.free_space = free_space
 

@@ -52,7 +52,9 @@ def lessons_from(estimates: list[Estimate], rng: np.random.Generator) -> Lessons
         seeds.append(rng.permutation(np.vstack((wild, _mixtures(answers, scales, count - len(wild), rng)))))
     limits = teachers[0].drawer.frequency_limits
     highest = {teachers[0].problem.numbers.index(teachers[0].drawer.problem.numbers[k]): limits[k][0] for k in limits}
-    patterns = [pattern_along(one.posed.observations, one.errors.standard) > PATTERN_LIMIT for one in sound]
+    patterns = [
+        pattern_along(one.posed.observations, one.errors.standard, len(one.point)) > PATTERN_LIMIT for one in sound
+    ]
     misfits = [float(np.square(one.errors.standard).sum()) for one in sound]
     shares = [one.solution.best.rss / one.posed.scatter_of(one.problem()) for one in sound]
     variances = [misfit / max(one.errors.dof, 1) for one, misfit in zip(sound, misfits, strict=True)]

@@ -60,7 +60,7 @@ class Search:
         self.problem.clock.news = f"searching: {self.n_descents:,} descents, lowest sum of squares {best.rss:.6g}"
         if best.rss <= self.problem.exact_rss:
             return True
-        pattern = pattern_along(self.problem, self.problem.residuals(best.point))
+        pattern = pattern_along(self.problem, self.problem.residuals(best.point), len(best.point))
         is_clear = beats_a_constant(best.rss, self._scatter, self.problem.n_rows, len(self.hint))
         if not is_clear or (pattern > PATTERN_LIMIT and self.n_searches > 2):
             self.drawer.grow_bolder()

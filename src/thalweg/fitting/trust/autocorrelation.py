@@ -13,12 +13,12 @@ LONGEST = 4096  # a longer series is also looked at in block sums, where slow dr
 BLOCK = 32
 
 
-def patterned_order(rows: Observations, residuals: np.ndarray) -> tuple[str, np.ndarray] | None:
+def patterned_order(rows: Observations, residuals: np.ndarray, n_fitted: int) -> tuple[str, np.ndarray] | None:
     """The predictor along which the residuals have a clear pattern ("" for the rows' own order), and that order."""
     axes = dict(zip(rows.predictor_names[:4], rows.predictors, strict=False))
     if not (rows.n_predictors and rows.is_ordered):
         axes[""] = np.arange(float(rows.n_rows))
-    strengths = {name: strength_along(axis, residuals) for name, axis in axes.items()}
+    strengths = {name: strength_along(axis, residuals, n_fitted) for name, axis in axes.items()}
     name = max(strengths, key=strengths.__getitem__)
     is_clear = strengths[name] > CLEARLY + 0.3 * np.log(len(axes))
     return (name, np.argsort(axes[name], kind="stable")) if is_clear else None

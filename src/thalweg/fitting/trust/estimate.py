@@ -110,7 +110,9 @@ class Estimate:
 
     @cached_property
     def pattern(self) -> tuple[str, np.ndarray] | None:
-        return patterned_order(self.posed.observations, self.errors.standard) if self._is_judged else None
+        return (
+            patterned_order(self.posed.observations, self.errors.standard, len(self.point)) if self._is_judged else None
+        )
 
     @cached_property
     def trend(self) -> tuple[str, float] | None:
