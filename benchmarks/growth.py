@@ -24,9 +24,9 @@ FOLDER = tempfile.TemporaryDirectory()
 RNG = np.random.default_rng(0)
 
 
-def fit_of(size, **options):
+def fit_of(size, model=FORMULA, **options):
     x, y, start = sample(FUNCTION, TRUTH, size)
-    return partial(tw.fit, FORMULA, x, y, **{"start": start, "workers": 1} | options)
+    return partial(tw.fit, model, x, y, **{"start": start, "workers": 1} | options)
 
 
 def used(use):
@@ -103,7 +103,7 @@ JOBS = {
     "Points, with a start": (fit_of, 10**6, 1),
     "Points, with no start": (partial(fit_of, start=None), 10**5, 1),
     "Points, Cauchy's loss": (partial(fit_of, loss="cauchy"), 10**5, 1),
-    "Points, black box": (partial(fit_of, jit=False), 10**5, 1),
+    "Points, black box": (partial(fit_of, model=FUNCTION, jit=False), 10**5, 1),
     "Points, with the report": (used(str), 10**5, 1),
     "Points, with intervals": (used(tw.FitResult.intervals), 10**5, 1),
     "Points, saved and loaded": (used(saved), 10**5, 1),

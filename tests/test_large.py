@@ -86,3 +86,16 @@ def test_the_opposed_neighbours_that_many_parameters_leave_are_no_pattern():
     y = peaks(x, *truth) + np.random.default_rng(0).normal(0, 0.02, x.size)
     result = tw.fit(peaks, x, y, start=truth, max_time=20)
     assert result.success and not result.searched and not result.verdicts
+
+
+@pytest.mark.parametrize("place", range(0, 24, 5))
+@pytest.mark.parametrize("pull", [0.4, 0.55, 3.0])
+def test_one_direction_of_descent_is_found_among_many(place, pull):
+    # The waves are orthogonal, so the cost in b is b^2 + (b^2 - pull)^2, with a saddle at zero if pull > 1/2.
+    def waves(x, *p):
+        return sum(a * np.sin((k + 2) * x) for k, a in enumerate(p)) + p[place] ** 2 * np.sin(x)
+
+    x, truth = np.linspace(0, 2 * np.pi, 200, endpoint=False), 1.0 * (np.arange(24) != place)
+    result = tw.fit(waves, x, waves(x, *truth) + pull * np.sin(x), start=truth, search="local")
+    assert result.success
+    assert list(result.params.values())[place] ** 2 == pytest.approx(max(pull - 0.5, 0), abs=1e-6)

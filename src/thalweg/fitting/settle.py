@@ -57,16 +57,21 @@ def settle(problem: Problem, start: np.ndarray, max_iter: int) -> Settled:
         return _check_by_neighbours(problem, run, max_iter)
 
 
+def _pilot_rows(problem: CompiledProblem) -> int:
+    return min(max(PILOT_ROWS, 50 * problem.evaluator.size), problem.n_rows // 8)
+
+
 def _suits_pilot(problem: CompiledProblem) -> bool:
     is_long = problem.n_rows > 8 * PILOT_ROWS or (
         problem.n_rows > 8 * LEAST_PILOT_ROWS and problem.evaluator.work > WORK_FOR_PILOT
     )
-    return is_long and problem.curve.is_smooth and problem.noise.root is None
+    is_sample_ample = _pilot_rows(problem) >= 20 * problem.evaluator.size
+    return is_long and is_sample_ample and problem.curve.is_smooth and problem.noise.root is None
 
 
 def _from_pilot(problem: CompiledProblem, start: np.ndarray, max_iter: int) -> Settled | None:
     """Does the early steps and the curvature's test on a sample, if the whole data then bears it out."""
-    sample = problem.data.take(spread_rows(problem.n_rows, min(PILOT_ROWS, problem.n_rows // 8)), axis=1)
+    sample = problem.data.take(spread_rows(problem.n_rows, _pilot_rows(problem)), axis=1)
     pilot = problem.on(sample, problem.is_ordered)
     first = descend(pilot.evaluator, start, problem.box, min(PATIENCE, max_iter), 1e-8)
     expected = examine(pilot.evaluator, first.point, problem.box, problem.n_linear < len(start))

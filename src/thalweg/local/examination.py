@@ -1,15 +1,15 @@
 """What the factor at a solution tells: how far each variable is free to move, and whether it is a minimum."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from thalweg.engine.compiling import INTEGER, MATRIX, VECTOR, ZERO, entry, inlined, kernel, unspecialized
 from thalweg.engine.dense import cholesky, copy, dot, norm, place
 from thalweg.engine.gate import evaluate
-from thalweg.engine.memory import address_of
-from thalweg.engine.state import FULL, factor_of, new_matrix, new_vector, state_of
+from thalweg.engine.memory import address_of, floats_at
+from thalweg.engine.state import FULL, factor_of, new_matrix, new_vector, state_at, state_of
 from thalweg.local.levenberg_marquardt import rounding_at
 from thalweg.local.step import (
     LOWER,
@@ -23,7 +23,20 @@ from thalweg.local.step import (
 )
 
 UNTESTED, THOROUGH, QUICK = map(unspecialized, range(3))  # how the curvature is tested
-SLIGHT = 0.1  # of the curvature that Gauss and Newton leave out; a saddle needs one or more
+FEW = 8  # variables, whose whole Hessian is cheap
+# A saddle's direction may hide in a mixture of all directions if it has less than this share there.
+QUICK_SHARE, THOROUGH_SHARE = 0.1, 1e-5
+
+
+class _Probe(NamedTuple):
+    address: int  # of the state
+    factor: np.ndarray
+    point: np.ndarray
+    box: np.ndarray
+    steps: np.ndarray  # which change the curve by orthonormal amounts
+    rank: int
+    distance: float
+    trial: np.ndarray
 
 
 @entry(VECTOR, VECTOR, MATRIX, MATRIX, INTEGER)
@@ -101,30 +114,65 @@ def _curves_upward(
         return least > 1e3 * rounding
     for j in range(size):
         sub.held[j] = (point[j] == box[LOWER, j]) | (point[j] == box[UPPER, j])
-    steps, hessian, trial = (new_matrix(state, size, size), new_matrix(state, size + 2, size), new_vector(state, size))
-    rank = _invert(state, sub, factor, steps)
-    mixture, product = size, size + 1  # two spare rows
-    for k in range(-1 if test == QUICK and rank > 1 else 0, rank):
-        # The quick test first tries one direction that mixes all the others, in shares that have no symmetry.
+    steps, hessian, trial = new_matrix(state, size, size), new_matrix(state, size + 1, size), new_vector(state, size)
+    probe = _Probe(address_of(state), factor, point, box, steps, _invert(state, sub, factor, steps), distance, trial)
+    rank, direction = probe.rank, place(hessian, size, ZERO)
+    share = QUICK_SHARE if test == QUICK and rank <= FEW else THOROUGH_SHARE
+    if rank > (1 if test == QUICK else FEW) and _fades(probe, direction, address_of(hessian), share):
+        return True
+    for k in range(rank):
         for i in range(rank):
-            hessian[mixture, i] = (1.0 if i == k else 0.0) if k >= 0 else (i * 0.618034 % 1 + 0.6) * (1 - 2 * (i & 1))
-        for j in range(size):
-            trial[j] = point[j] + distance * dot(place(steps, j, ZERO), place(hessian, mixture, ZERO), rank)
-            if not box[LOWER, j] <= trial[j] <= box[UPPER, j]:
-                return False
-        if evaluate(state, trial, FULL, math.inf) == math.inf:
+            hessian[size, i] = 1.0 if i == k else 0.0
+        if not _multiply(probe, direction, place(hessian, k, ZERO)):
             return False
-        _change_of_slope(state, factor, trial)
-        row = product if k < 0 else k
-        for i in range(rank):
-            curvature = 0.0
-            for j in range(size):
-                curvature += steps[j, i] * trial[j]
-            # Gauss and Newton's part is the identity.
-            hessian[row, i] = curvature / distance - hessian[mixture, i] * (1.0 if k < 0 else 1e-3)
-        if k < 0 and norm(hessian, product, ZERO, rank) < SLIGHT * norm(hessian, mixture, ZERO, rank):
-            return True
+        hessian[k, k] -= 1e-3
     return cholesky(hessian, rank, rank, 0.0)
+
+
+@kernel
+def _fades(probe: _Probe, direction: int, product: int, share: float) -> bool:
+    """Whether powers of the curvature that Gauss and Newton leave out shrink a mixed direction to this share.
+
+    Theirs is the identity here, so the rest would not shrink a saddle's direction at all.
+    """
+    rank, mixture, left = probe.rank, floats_at(direction), 1.0
+    max_steps = rank // 2
+    for i in range(rank):
+        mixture[i] = (i * 0.618034 % 1 + 0.6) * (1 - 2 * (i & 1))  # shares that have no symmetry
+    length = math.sqrt(dot(direction, direction, rank))
+    for step in range(max_steps):
+        for i in range(rank):
+            mixture[i] /= length
+        if not _multiply(probe, direction, product):
+            break
+        for i in range(rank):
+            mixture[i] = floats_at(product)[i] - mixture[i]
+        length = math.sqrt(dot(direction, direction, rank))
+        left *= length
+        if left < share:
+            return True
+        if not left * length ** (max_steps - step - 1.0) < share:
+            break
+    return False
+
+
+@kernel
+def _multiply(probe: _Probe, direction: int, product: int) -> bool:
+    """By the Hessian, in the units of the probe's steps. False if the model has no value a little way along."""
+    state, trial, steps = state_at(probe.address), probe.trial, probe.steps
+    for j in range(len(trial)):
+        trial[j] = probe.point[j] + probe.distance * dot(place(steps, j, ZERO), direction, probe.rank)
+        if not probe.box[LOWER, j] <= trial[j] <= probe.box[UPPER, j]:
+            return False
+    if evaluate(state, trial, FULL, math.inf) == math.inf:
+        return False
+    _change_of_slope(state, probe.factor, trial)
+    for i in range(probe.rank):
+        curvature = 0.0
+        for j in range(len(trial)):
+            curvature += steps[j, i] * trial[j]
+        floats_at(product)[i] = curvature / probe.distance
+    return True
 
 
 @inlined
