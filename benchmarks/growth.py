@@ -35,7 +35,7 @@ def used(use):
 
 def many_parameters(size):
     count = size // 3
-    truth = np.ravel([(1 + k % 3, 10 * (k + 0.5) / count, 1 / count) for k in range(count)])
+    truth = np.ravel([(1 + k % 3, 0.3 + 9.5 * (k + 0.5) / count, 1 / count) for k in range(count)])
     x, y, _ = sample(peaks, truth, 4000)
     return partial(tw.fit, peaks, x, y, start=truth * np.tile([1.02, 1, 1.02], count), workers=1)
 
@@ -73,7 +73,7 @@ def saved(result):
 
 
 def rastrigin(x):
-    return np.sum(x * x - 10 * np.cos(2 * np.pi * x))
+    return np.sum(x * x + 10 - 10 * np.cos(2 * np.pi * x))
 
 
 def searched(size, method, is_kept=False):

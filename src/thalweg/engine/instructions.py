@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from thalweg.engine import elementary
-from thalweg.engine.compiling import kernel
-from thalweg.engine.memory import WORD, call_loop, floats_at, integers_at
+from thalweg.engine.compiling import inlined, kernel
+from thalweg.engine.memory import CACHE_LINE, WORD, call_loop, floats_at, integers_at, prefetch
 from thalweg.engine.ufunc_loops import inner_loop
 from thalweg.expr.operations import OPERATIONS, special
 from thalweg.expr.tape import Instruction, Opcode
@@ -16,6 +16,7 @@ from thalweg.expr.tape import Instruction, Opcode
 # (or the address of a table), and the length.
 ROW = 9
 LENGTH = 8
+CACHED_ROWS = 4_000_000  # so few may stay in the cache between passes, and then fetching ahead only costs
 _MAY_BORROW = (Opcode.UFUNC, Opcode.LOG, Opcode.POWER, Opcode.SIN, Opcode.COS)
 
 
@@ -55,9 +56,7 @@ def run(state: Any, code: int, length: int, first_row: int, count: int, fill_cou
             for i in range(count):
                 out[i] = a[i] * factor + shift
         elif opcode == Opcode.LOAD:
-            column = floats_at(state.data + (row[2] * state.n_rows + first_row) * WORD)
-            for i in range(count):
-                out[i] = column[i]
+            _load(state, out, state.data + (row[2] * state.n_rows + first_row) * WORD, count)
         elif opcode == Opcode.FILL:
             value = a[0]
             for i in range(fill_count):
@@ -72,6 +71,15 @@ def run(state: Any, code: int, length: int, first_row: int, count: int, fill_cou
             done = _elementary(opcode, out, a, b, count, floats_at(state.scratch))
         if not done:
             call_loop(row[6], row[7], places, count, WORD)
+
+
+@inlined
+def _load(state: Any, out: Any, column: int, count: int) -> None:
+    for i in range(count):
+        out[i] = floats_at(column)[i]
+    if state.n_rows > CACHED_ROWS:  # the next block arrives while this one is worked on
+        for offset in range(0, count * WORD, CACHE_LINE):
+            prefetch(column + state.block_step * count * WORD + offset)
 
 
 @kernel

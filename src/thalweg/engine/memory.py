@@ -8,6 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 WORD = 8  # bytes in a float64 or an int64
+CACHE_LINE = 64  # bytes
 
 
 def viewer(view_type: Any) -> Any:
@@ -64,6 +65,20 @@ def call_loop(typing: Any, address: Any, extra: Any, operands: Any, count: Any, 
     return types.void(types.int64, types.int64, operands, types.int64, types.int64), generate
 
 
+@intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Starts to bring the memory there into the cache. Any address will do."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # to read, soon, as data
+        arguments = [builder.inttoptr(args[0], cgutils.voidptr_t), *flags]
+        function_type = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0"), arguments)
+        return context.get_dummy_value()
+
+    return types.void(types.int64), generate
+
+
 def _reinterpreter(source: Any, target: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitcast(args[0], context.get_value_type(target))
@@ -73,36 +88,3 @@ def _reinterpreter(source: Any, target: Any) -> Any:
 
 bits_of = _reinterpreter(types.float64, types.int64)
 float_from = _reinterpreter(types.int64, types.float64)
-
-
-LANES = 8
-
-
-@intrinsic
-def four_dots(typing: Any, first: Any, others: Any, count: Any) -> Any:
-    """The products of one column with four others, over the whole multiples of LANES in `count`.
-
-    Left to itself the compiler unrolls this so far that, on a short column, starting and ending cost most.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.DoubleType(), LANES)
-        addresses = [args[0], *cgutils.unpack_tuple(builder, args[1])]
-        u, *columns = (builder.inttoptr(address, vector.as_pointer()) for address in addresses)
-        sums = [cgutils.alloca_once_value(builder, vector([0.0] * LANES)) for _ in columns]
-        with cgutils.for_range(builder, builder.sdiv(args[2], args[2].type(LANES))) as loop:
-            shared, *values = (builder.load(builder.gep(column, [loop.index]), align=WORD) for column in (u, *columns))
-            for total, value in zip(sums, values, strict=True):
-                product = builder.fmul(shared, value, flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        add_up = cgutils.get_or_insert_function(
-            builder.module,
-            ir.FunctionType(vector.element, [vector.element, vector]),
-            f"llvm.vector.reduce.fadd.v{LANES}f64",
-        )
-        dots = [
-            builder.call(add_up, [vector.element(-0.0), builder.load(total)], fastmath=["reassoc"]) for total in sums
-        ]
-        return context.make_tuple(builder, signature.return_type, dots)
-
-    return types.UniTuple(types.float64, 4)(types.int64, others, types.int64), generate

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.engine.compiling import ONE, ZERO, kernel
+from thalweg.engine.compiling import ONE, ZERO, inlined, kernel
 from thalweg.engine.dense import HUGE_SQUARE, cholesky, copy, dot, norm, place, reflect
 from thalweg.engine.instructions import run
-from thalweg.engine.memory import LANES, WORD, floats_at, four_dots, integers_at
+from thalweg.engine.memory import WORD, floats_at, integers_at
+from thalweg.engine.products import among_three, three_by_three
 from thalweg.engine.state import FULL, LINEAR, factor_of, matrix_at, state_at
 from thalweg.expr.tape import BLOCK, REGISTER
 
@@ -72,24 +73,25 @@ def _output(state: Any, column: int, width: int) -> int:
 
 @kernel
 def _add_products(state: Any, gram: np.ndarray, width: int, count: int) -> None:
-    # One column against four at a time: loading from memory, not multiplying, is the limit.
-    for i in range(width):
-        own = _output(state, i, width)
-        for j in range(i, width + 1, 4):
-            a, b = _output(state, j, width), _output(state, j + 1, width)
-            c, d = _output(state, j + 2, width), _output(state, j + 3, width)
-            ua, ub, uc, ud = four_dots(own, (a, b, c, d), count)
-            for k in range(count - count % LANES, count):
-                u = floats_at(own)[k]
-                ua, ub = ua + u * floats_at(a)[k], ub + u * floats_at(b)[k]
-                uc, ud = uc + u * floats_at(c)[k], ud + u * floats_at(d)[k]
-            gram[j, i] += ua
-            if j + 1 <= width:
-                gram[j + 1, i] += ub
-            if j + 2 <= width:
-                gram[j + 2, i] += uc
-            if j + 3 <= width:
-                gram[j + 3, i] += ud
+    for i in range(0, width, 3):
+        own = _three_outputs(state, i, width)
+        aa, ab, ac, bb, bc, cc = among_three(own, count)
+        _add_tile(gram, i, i, width, (aa, ab, ac, 0.0, bb, bc, 0.0, 0.0, cc))
+        for j in range(i + 3, width + 1, 3):
+            _add_tile(gram, i, j, width, three_by_three(own + _three_outputs(state, j, width), count))
+
+
+@inlined
+def _three_outputs(state: Any, first: int, width: int) -> tuple[int, int, int]:
+    return _output(state, first, width), _output(state, first + 1, width), _output(state, first + 2, width)
+
+
+@inlined
+def _add_tile(gram: np.ndarray, row: int, column: int, width: int, tile: tuple[float, ...]) -> None:
+    for j in range(3):
+        for i in range(3):
+            if max(row + i, column + j) <= width:
+                gram[column + j, row + i] += tile[3 * i + j]
 
 
 @kernel
