@@ -2,10 +2,12 @@
 
 The models and data are simulated, and are none of those that the code was tuned on. The contenders take turns, with
 kernels cached and BLAS on one thread. A row whose answers do not agree is marked. Memory is the peak of our call's own
-allocations, as tracemalloc sees them.
+allocations, as tracemalloc sees them. For a row under 2x, the calls that each side makes of the user's functions are
+timed alone, which gives the most speed that is possible with so many calls.
 """
 
 import math
+import re
 import subprocess
 import sys
 import tempfile
@@ -18,7 +20,9 @@ import numpy as np
 import pandas as pd
 import scipy.optimize as so
 import scipy.special as sp
+from floors import calls_made_by, replay, users
 from harness import duration, interleaved_seconds, print_table, script_parser, timed
+from scipy.integrate import odeint
 from threadpoolctl import threadpool_limits
 
 import thalweg as tw
@@ -32,6 +36,9 @@ MODELS = {
     "Bessel": ("a*j0(k*x) + c", lambda x, a, k, c: a * sp.j0(k * x) + c, (3, 0.9, 2)),
     "tanh": ("a*tanh(k*x) + b*x", lambda x, a, k, b: a * np.tanh(k * x) + b * x, (3, 0.7, 0.2)),
 }
+
+for _, model, _ in MODELS.values():
+    users(model)
 
 
 def sample(function, truth, size, level=0.03):
@@ -92,23 +99,47 @@ def wide_fits(_):
         )
 
 
+@users
 def looped(x, a, b, c):
     return np.array([a * math.pow(one, b) + c for one in x])
 
 
+@users
+def integrated(x, rate, limit, first):
+    return odeint(lambda y, _: rate * y * (1 - y / limit), first, x)[:, 0]
+
+
+@users
+def interpolated(x, a, shift, width, c):
+    knots = np.linspace(-8, 8, 500)
+    return a * np.interp((x - shift) / width, knots, np.exp(-(knots**2))) + c
+
+
+@users
+def power_law(p, x):
+    return p[0] * x ** p[1] + p[2]
+
+
 def black_boxes(_):
-    x, y, start = sample(*MODELS["power"][1:], 100)
-    yield (
-        "fit, black box: 100 points",
-        lambda: values(tw.fit(looped, x, y, start=start)),
-        {"curve_fit": scipy_fit(looped, x, y, start)},
-    )
-
-    def model(p, x):
-        return p[0] * x ** p[1] + p[2]
-
-    peer = {"least_squares": lambda: so.least_squares(lambda p: model(p, x) - y, start, method="lm").x}
-    yield "matlab.lsqcurvefit: 100 points", lambda: tw.matlab.lsqcurvefit(model, start, x, y), peer
+    for name, function, truth, size in (
+        ("a Python loop", looped, MODELS["power"][2], 100),
+        ("an ODE", integrated, (0.9, 5, 0.2), 100),
+        ("a table's values", interpolated, (2, 5, 1.5, 1), 100_000),
+    ):
+        x, y, start = sample(function, truth, size)
+        yield (
+            f"fit, black box: {name}, {size:,} points",
+            lambda f=function, x=x, y=y, s=start: values(tw.fit(f, x, y, start=s)),
+            {"curve_fit": scipy_fit(function, x, y, start)},
+        )
+    for size in (100, 100_000):
+        x, y, start = sample(*MODELS["power"][1:], size)
+        residuals = partial(lambda x, y, p: power_law(p, x) - y, x, y)
+        peer = {"least_squares": lambda f=residuals, s=start: so.least_squares(f, s, method="lm").x}
+        yield f"matlab.lsqcurvefit: {size:,} points", partial(tw.matlab.lsqcurvefit, power_law, start, x, y), peer
+        yield f"least_squares, function: {size:,} points", lambda f=residuals, s=start: tw.least_squares(f, s).x, peer
+        compiled = tw.jit(residuals)
+        yield f"least_squares, jit: {size:,} points", lambda f=compiled, s=start: tw.least_squares(f, s).x, peer
 
 
 def noises(_):
@@ -225,10 +256,12 @@ def files(_):
         )
 
 
+@users
 def valley(x):
     return np.sum((x[1:] - np.cos(x[:-1])) ** 2) + np.sum(np.cosh(0.5 * x - 0.3))
 
 
+@users
 def valley_slope(x):
     gaps = 2 * (x[1:] - np.cos(x[:-1]))
     return 0.5 * np.sinh(0.5 * x - 0.3) + np.append(0, gaps) + np.append(gaps * np.sin(x[:-1]), 0)
@@ -256,29 +289,68 @@ def minimizers(_):
         lambda: so.minimize(valley, x0, method=tw.BFGS()).fun,
         {"its BFGS": lambda: so.minimize(valley, x0).fun},
     )
-    circle = {"type": "ineq", "fun": lambda x: 1 - x @ x}
-    yield (
-        "minimize, a constraint: 8 variables",
-        lambda: tw.minimize(valley, x0, constraints=circle).fun,
-        {"SLSQP": lambda: so.minimize(valley, x0, constraints=circle, tol=1e-10).fun},
-    )
+    ball = {"type": "ineq", "fun": room_in_ball}
+    for size in (2, 8, 30, 100):
+        x0 = np.linspace(-1, 2, size)
+        peer = {"SLSQP": lambda x0=x0: so.minimize(valley, x0, constraints=ball, tol=1e-10).fun}
+        for name, function in (("function", valley), ("jit", compiled)):
+            ours = lambda f=function, x0=x0: tw.minimize(f, x0, constraints=ball).fun  # noqa: E731
+            yield f"minimize, {name}, a constraint: {size} variables", ours, peer
+
+
+@users
+def room_in_ball(x):
+    return len(x) / 8 - x @ x
+
+
+@users
+def rugged(x):
+    return np.sum((x - 0.7) ** 2 - np.cos(9 * (x - 0.7))) + 0.1 * np.sum(np.diff(x) ** 2)
+
+
+def searches(_):
+    for size in (2, 6):
+        box = [(-3, 4)] * size
+        peer = {
+            "differential_evolution": lambda box=box: so.differential_evolution(rugged, box, rng=0).fun,
+            "dual_annealing": lambda box=box: so.dual_annealing(rugged, box, rng=0).fun,
+        }
+        for name, function in (("function", rugged), ("jit", tw.jit(rugged))):
+            ours = lambda f=function, box=box: tw.minimize(f, bounds=box, rng=0).fun  # noqa: E731
+            yield f"global search, {name}: {size} variables", ours, peer
+    for name in ("chirp", "erf step"):
+        formula, function, truth = MODELS[name]
+        x, y, _ = sample(function, truth, 300)
+        box = [(value / 10, value * 10) for value in truth]
+
+        def cost(p, function=function, x=x, y=y):
+            return np.square(function(x, *p[..., None]) - y).sum(axis=-1)
+
+        evolve = partial(so.differential_evolution, cost, box, vectorized=True, updating="deferred", rng=0)
+        peer = {"differential_evolution, given a box": lambda evolve=evolve: evolve().fun}
+        yield f"fit, no start: {name}, 300 points", lambda f=formula, x=x, y=y: tw.fit(f, x, y).rss, peer
 
 
 def estimators(_):
-    from sklearn.neural_network import MLPRegressor
+    from sklearn import neural_network
 
+    expert = {"activation": "tanh", "solver": "lbfgs", "max_iter": 2000, "tol": 1e-6, "random_state": 0}
     for size in (300, 3000):
         X = np.random.default_rng(0).uniform(-1, 1, (size, 3))
         y = np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 2] ** 2 + np.random.default_rng(1).normal(0, 0.03, size)
-        ours = tw.neural.MLPRegressor(10, random_state=0)
-        theirs = MLPRegressor(
-            hidden_layer_sizes=(10,), activation="tanh", solver="lbfgs", max_iter=2000, tol=1e-6, random_state=0
-        )
-        yield (
-            f"MLPRegressor: {size:,} rows",
-            lambda m=ours, X=X, y=y: m.fit(X, y).score(X, y),
-            {"scikit-learn": lambda m=theirs, X=X, y=y: m.fit(X, y).score(X, y)},
-        )
+        for name, target in (("MLPRegressor", y), ("MLPClassifier", y > 0.3)):
+            ours, theirs = (
+                partial(_trained_score, model, X, target)
+                for model in (
+                    getattr(tw.neural, name)(10, random_state=0),
+                    getattr(neural_network, name)(hidden_layer_sizes=(10,), **expert),
+                )
+            )
+            yield f"{name}: {size:,} rows", ours, {"scikit-learn": theirs}
+
+
+def _trained_score(model, X, y):
+    return model.fit(X, y).score(X, y)
 
 
 PARTS = (
@@ -290,6 +362,7 @@ PARTS = (
     groups_and_stacks,
     files,
     minimizers,
+    searches,
     estimators,
 )
 
@@ -312,15 +385,26 @@ def measure(name, ours, peers):
         fastest,
         f"{ratio:.2f}x" + " (differs)" * (not agrees),
         f"{peak / 1e6:.2f}",
+        *(floor(ours, peers[fastest]) if ratio < 2 else ("", "")),
     ]
+
+
+def floor(ours, peer):
+    """Both sides' counts of calls, and the speeds that would be left if those calls took all of our time."""
+    made = [calls_made_by(work) for work in (ours, peer)]
+    if not all(made):
+        return "", ""
+    whole, *alone = interleaved_seconds(dict(enumerate([peer, *(partial(replay, c) for c in made)])), 5, 0.01).values()
+    return " / ".join(f"{len(calls):,}" for calls in made), " / ".join(f"{whole / part:.2f}x" for part in alone)
 
 
 if __name__ == "__main__":
     parser = script_parser(__doc__)
-    parser.add_argument("--match", default="", help="only the rows whose name holds this")
+    parser.add_argument("--match", default="", help="only the rows whose name this regular expression finds")
     parser.add_argument("--largest", type=int, default=10**7, help="points")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     with threadpool_limits(1, "blas"):
-        rows = [measure(*case) for part in PARTS for case in part(options.largest) if options.match in case[0]]
-    print_table("Everything", ["Work", "Thalweg", "Peer", "Speed", "MB"], [row for _, row in sorted(rows)])
+        rows = [measure(*case) for part in PARTS for case in part(options.largest) if re.search(options.match, case[0])]
+    heading = ["Work", "Thalweg", "Peer", "Speed", "MB", "Calls, ours / its", "Most speed with so many"]
+    print_table("Everything", heading, [row for _, row in sorted(rows)])
