@@ -308,6 +308,24 @@ def rugged(x):
     return np.sum((x - 0.7) ** 2 - np.cos(9 * (x - 0.7))) + 0.1 * np.sum(np.diff(x) ** 2)
 
 
+def over_seeds(search):
+    return lambda: [search(rng=seed).fun for seed in range(5)]
+
+
+def to_target(box, target):
+    """SciPy's searches, stopped as soon as they are there."""
+    evolve = partial(
+        so.differential_evolution,
+        rugged,
+        box,
+        tol=0,
+        polish=False,
+        callback=lambda intermediate_result: intermediate_result.fun <= target,
+    )
+    anneal = partial(so.dual_annealing, rugged, box, callback=lambda _, value, __: value <= target)
+    return {"differential_evolution": over_seeds(evolve), "dual_annealing": over_seeds(anneal)}
+
+
 def searches(_):
     for size in (2, 6):
         box = [(-3, 4)] * size
@@ -318,6 +336,8 @@ def searches(_):
         for name, function in (("function", rugged), ("jit", tw.jit(rugged))):
             ours = lambda f=function, box=box: tw.minimize(f, bounds=box, rng=0).fun  # noqa: E731
             yield f"global search, {name}: {size} variables", ours, peer
+            reach = partial(tw.minimize, function, bounds=box, target=1e-6 - size)
+            yield f"global search to a target, {name}: {size} variables", over_seeds(reach), to_target(box, 1e-6 - size)
     for name in ("chirp", "erf step"):
         formula, function, truth = MODELS[name]
         x, y, _ = sample(function, truth, 300)

@@ -22,7 +22,8 @@ def run_arrays(address: int) -> None:
     state = state_at(address)
     is_setup = state.request == SETUP
     code = state.setup if is_setup else state.body
-    for number in range(state.setup_length if is_setup else integers_at(state.stage_ends)[state.request]):
+    end = state.setup_length if is_setup else integers_at(state.stage_ends)[state.request]
+    for number in range(state.first_instruction, end):
         instruction = code + number * ROW * WORD
         row = integers_at(instruction)
         if row[0] < Opcode.SUM.value:
@@ -130,3 +131,5 @@ def products(state: Any, point: np.ndarray, request: int, out: np.ndarray, lengt
             vector[i] = 1.0 if i == j else 0.0
         evaluate(state, point, request, np.inf)
         copy(place(out, j, ZERO), output_of(state, request), length)
+        state.first_instruction = state.first_with_vector
+    state.first_instruction = 0

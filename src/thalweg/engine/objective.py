@@ -49,7 +49,8 @@ class ArrayProgram:
         }
         addresses = {name: array.ctypes.data for name, array in self._arrays.items()}
         sizes = {"setup_length": len(tape.setup), "n_free": size, "memory_size": tape.size}
-        self.header = header_with({**addresses, **sizes, "routine": _routine().address})
+        others = {"routine": _routine().address, "first_with_vector": tape.first_with_vector}
+        self.header = header_with(addresses | sizes | others)
 
 
 class CompiledObjective(Workspace):

@@ -20,13 +20,13 @@ CONSTRAINTS, CONSTRAINT_SLOPES = map(unspecialized, range(5, 7))  # asked of a h
 _INTEGERS = (
     # The program
     "routine", "setup", "setup_length", "body", "stage_ends", "outputs", "constants", "n_constants",
-    "n_free", "n_linear", "memory_size",
+    "n_free", "n_linear", "memory_size", "first_with_vector",
     # Addresses within the workspace
     "memory", "factor", "scratch", "free_space",
     # The data, and which of its blocks to visit
     "data", "n_rows", "first_block", "block_step", "end_row",
     # One evaluation
-    "request", "residuals", "needs_qr",
+    "request", "residuals", "needs_qr", "first_instruction",
     # Control
     "evaluations", "stop", "hook", "hook_interval", "reporter", "iterations",
     # A run of a general minimizer

@@ -9,14 +9,20 @@ from thalweg.expr.graph import SCALAR, Node, beneath
 from thalweg.expr.operations import OPERATIONS
 from thalweg.expr.tape import Instruction, Opcode, as_affine, lowered
 
+ON_VECTOR = 2  # the bit of a node's `parameters` for the vector that a Hessian or a Jacobian multiplies
+
 
 @dataclass(frozen=True)
 class ArrayTape:
-    """`setup` depends only on the data. The first `stage_ends[k]` instructions of the body give output k."""
+    """`setup` depends only on the data. The first `stage_ends[k]` instructions of the body give output k.
+
+    Those from `first_with_vector` on can run again for another vector at the same point.
+    """
 
     setup: list[Instruction]
     body: list[Instruction]
     stage_ends: list[int]
+    first_with_vector: int
     outputs: list[int]
     places: dict[Node, int]  # of the leaves, which come first in memory
     n_leaf_words: int
@@ -51,8 +57,10 @@ class _Layout:
         self.stage_ends = []
         done: set[Node] = set()
         for output in outputs:
+            first = len(self.order)
             for node in beneath([output], done):
                 self._schedule(node, done)
+            self.order[first:] = sorted(self.order[first:], key=lambda node: node.parameters & ON_VECTOR)
             self.stage_ends.append(len(self.order))
         self.offsets: dict[Node, int] = {}
         self.spare: dict[int, list[int]] = defaultdict(list)
@@ -77,6 +85,8 @@ class _Layout:
             owners[node] = owners[node.args[0]] if _is_view(node) else node
         last_user = {owners[operand]: node for node in self.order for operand in self.forms[node][1]}
         kept = {owners[output] for output in self.outputs}
+        with_vector = [node for node in self.order if node.parameters & ON_VECTOR]
+        kept |= {owners[arg] for node in with_vector for arg in self.forms[node][1] if not arg.parameters & ON_VECTOR}
         setup: list[Instruction] = []
         body: list[Instruction] = []
         body_ends = [0]
@@ -97,9 +107,9 @@ class _Layout:
                     self.spare[size_of(owner)].append(self.offsets[owner])
             body_ends.append(len(body))
         outputs = [self.offsets[output] for output in self.outputs]
-        return ArrayTape(
-            setup, body, [body_ends[end] for end in self.stage_ends], outputs, places, n_leaf_words, self.size
-        )
+        stage_ends = [body_ends[end] for end in self.stage_ends]
+        first_with_vector = body_ends[len(self.order) - len(with_vector)]
+        return ArrayTape(setup, body, stage_ends, first_with_vector, outputs, places, n_leaf_words, self.size)
 
     def _room_for(self, node: Node) -> int:
         size = size_of(node)

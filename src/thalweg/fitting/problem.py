@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,8 @@ import numpy as np
 from thalweg.engine.clock import Clock
 from thalweg.engine.evaluator import Evaluator, reader
 from thalweg.engine.status import Status
-from thalweg.engine.threads import Parts, count_parts
+from thalweg.engine.threads import Parts, count_parts, usable_cores
+from thalweg.engine.workspace import WORK_BETWEEN_HOOKS
 from thalweg.expr.graph import Node
 from thalweg.fitting.curve import Curve
 from thalweg.fitting.noise import PLAIN, SOFTER_MEANS, Noise
@@ -109,7 +111,11 @@ class Problem:
         """Where only the cost matters, and the box holds some variables."""
         return descend(self.evaluator, point, box, max_iter, tolerance)
 
+    def costs_at(self, points: np.ndarray) -> np.ndarray:
+        return score(self.evaluator, points, self.box, project=False)
+
     def score(self, points: np.ndarray) -> np.ndarray:
+        """The costs with the linear parameters at their best, which are written into the points."""
         return score(self.evaluator, points, self.box)
 
     def race(self, points: np.ndarray, max_iter: int, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
@@ -200,6 +206,14 @@ class CompiledProblem(Problem):
     def columns(self, point: np.ndarray) -> np.ndarray:
         columns = np.nan_to_num(self._tape.columns(point), copy=False, posinf=0.0, neginf=0.0)
         return columns if self.noise.root is None else self.noise.whitened(columns)
+
+    def costs_at(self, points: np.ndarray) -> np.ndarray:
+        n_parts = min(int(self._tape.work * len(points) / WORK_BETWEEN_HOOKS), len(points))
+        if n_parts < 2 or self.evaluator is not self._tape:
+            return super().costs_at(points)
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            parts = np.array_split(points, n_parts)
+            return np.hstack(list(pool.map(lambda part: Problem.costs_at(self.under(self.noise), part), parts)))
 
     def evaluate(self, node: Node, point: Any, rows: Any = slice(None), goal: Any = None) -> Any:
         return self.curve.evaluate(node, self.data, self.givens, point, rows, goal)

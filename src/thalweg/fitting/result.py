@@ -23,7 +23,6 @@ from thalweg.fitting.trust.estimate import Estimate
 from thalweg.fitting.trust.intervals import METHODS, as_level, linear_limits, profile_limits, trace_profile
 from thalweg.fitting.trust.verdict import Verdict
 from thalweg.fitting.trust.verdicts import verdicts_on
-from thalweg.local.descent import score
 from thalweg.local.terms import as_count, check_rng
 
 if TYPE_CHECKING:
@@ -215,10 +214,10 @@ class FitResult:
         """The cost at other values of some free parameters, given as arrays that broadcast."""
         posed, given = self.estimate.posed, {self._index_of(name): values[name] for name in values}
         axes = (as_floats(given.get(k, best), posed.names_of([k])[0]) for k, best in enumerate(self.estimate.point))
-        grids, problem = np.broadcast_arrays(*axes), self.estimate.problem()
+        grids = np.broadcast_arrays(*axes)
         points = np.stack(grids, axis=-1).reshape(-1, len(grids)).copy()
         with np.errstate(all="ignore"):
-            return score(problem.evaluator, points, problem.box, project=False).reshape(grids[0].shape)[()]
+            return self.estimate.problem().costs_at(points).reshape(grids[0].shape)[()]
 
     def predict(self, x: Any) -> np.ndarray:
         """The fitted model at new x: an array, or a table of several predictors.

@@ -13,6 +13,7 @@ from thalweg.local.run import EPSILON
 
 _LEEWAY = 100.0  # a step serves if its effect is within this factor of the ideal
 _TRIES = 5
+_ENOUGH_COLUMNS = 4000  # to measure noise in
 _LINE = np.arange(1.0, 7)[:, None]
 
 
@@ -29,7 +30,7 @@ def noise_along(line: np.ndarray) -> float:
 
     Noise gives the same figure from differences of each order, whereas a smooth function's keeps falling.
     """
-    fourth = np.diff(line, 4, axis=0)
+    fourth = np.diff(line[:, :: 1 + line.shape[1] // _ENOUGH_COLUMNS], 4, axis=0)
     sixth = fourth[0] - 2 * fourth[1] + fourth[2]
     sizes = np.abs(fourth).sum(axis=0) / (3 * math.sqrt(math.comb(8, 4))), np.abs(sixth) / math.sqrt(math.comb(12, 6))
     coarse, fine = (quantile_of(size, 0.75) for size in sizes)
@@ -111,7 +112,7 @@ class Differences:
         return change / taken
 
     def _slope(self, k: int, point: np.ndarray, value: np.ndarray, ideal: float, share: float) -> np.ndarray | float:
-        step = share * (abs(point[k]) or 1.0)
+        step = share * (abs(point.item(k)) or 1.0)
         if self._slopes[k] and (self.central or self.follows_a_path):
             step = ideal / self._slopes[k] or step
         leeway = min(_LEEWAY, share**-0.5)
@@ -136,11 +137,11 @@ class Differences:
         for _ in range(3):
             inside = self.lower[k] <= point[k] - taken <= self.upper[k]
             other, other_change = self._change(k, point, value, -taken if inside else taken / 2)
-            first, second = change / taken, other_change / other
-            bend = length(first - second)
-            if other == taken or not math.isfinite(bend):
+            first, gap = change / taken, other_change / other
+            gap -= first
+            if other == taken or not math.isfinite(bend := length(gap)):
                 return first
-            slope = (taken * second - other * first) / (taken - other)
+            slope = first + taken / (taken - other) * gap
             if bend < 1e-4 * length(slope) or bend * abs(taken) < 100 * self._blur:
                 break
             taken, change = self._change(k, point, value, taken / 10)
@@ -148,12 +149,13 @@ class Differences:
 
     def _change(self, k: int, point: np.ndarray, value: np.ndarray, step: float) -> tuple[float, np.ndarray]:
         """The step that was really taken, which turns round at a bound, and its effect."""
-        here, lower, upper = float(point[k]), self.lower[k], self.upper[k]
-        step = math.copysign(max(abs(step), 4 * math.ulp(here), 1e-300), step)
-        if not lower <= here + step <= upper:
-            step = abs(step) if upper - here > here - lower else -abs(step)
+        here, lower, upper = point.item(k), self.lower[k], self.upper[k]
+        there = here + math.copysign(max(abs(step), 4 * math.ulp(here), 1e-300), step)
+        if not lower <= there <= upper:
+            reach = abs(there - here)
+            there = min(here + reach, upper) if upper - here > here - lower else max(here - reach, lower)
         moved = point.copy()
-        moved[k] = there = min(max(here + step, lower), upper)
+        moved[k] = there
         return there - here, self.function(moved) - value
 
     def _sharpen(self, columns: np.ndarray, point: np.ndarray, value: np.ndarray, ideal: float) -> None:
@@ -162,7 +164,10 @@ class Differences:
         alive = np.flatnonzero(scales)
         if len(alive) < 2:
             return
-        _, singular, directions = np.linalg.svd(columns[alive].T / scales[alive], full_matrices=False)
+        unit = columns[alive] / scales[alive, None]
+        if np.linalg.eigvalsh(unit @ unit.T)[0] > 2e-6:  # much quicker, and enough to see that none is weak
+            return
+        _, singular, directions = np.linalg.svd(unit.T, full_matrices=False)
         weak, errors = directions[singular < min(1e4 * self.error, 1e-3)], []
         for direction in weak:
             step = np.zeros(len(point))

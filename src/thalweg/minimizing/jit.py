@@ -11,7 +11,7 @@ from thalweg.engine.objective import ArrayProgram, CompiledObjective
 from thalweg.engine.state import GRADIENT, PRODUCT, VALUE
 from thalweg.errors import InputError, TraceError
 from thalweg.expr import arrays
-from thalweg.expr.array_tape import lay_out_arrays
+from thalweg.expr.array_tape import ON_VECTOR, lay_out_arrays
 from thalweg.expr.array_trace import ArrayTrace
 from thalweg.expr.derivatives import derivatives
 from thalweg.expr.graph import Node, Shape
@@ -171,7 +171,7 @@ class _Traced:
         self.shape, self.size, self.inputs = shape, math.prod(shape), inputs
         x = trace.variables(shape)
         self.variables, self.scatter = x.node, 0.1 * np.cos(np.arange(self.size))
-        self.vector = trace.graph.node("vector", (), None, x.node.shape, parameters=2)
+        self.vector = trace.graph.node("vector", (), None, x.node.shape, parameters=ON_VECTOR)
         stand_ins = [trace.input(np.shape(arg)) if place in inputs else arg for place, arg in enumerate(args)]
         result = function(x, *stand_ins)
         if result is None:
@@ -248,6 +248,8 @@ class Bound:
                 return True
             if np.size(real) != self.n_outputs:
                 return False
+            if np.abs(np.ravel(real) - compiled).max() <= 1e-13 * np.abs(compiled).max() < math.inf:
+                return True
             # Where terms cancel, rounding is as large as the effect of the last digits of x.
             nudged = [
                 self.values_at(point + sign * 1e-10 * (np.abs(point) + 1e-3) * np.cos(np.arange(point.size)))

@@ -4,6 +4,7 @@ The model ranks a generation. Its favourites are evaluated, until it ranks the l
 """
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 from scipy.linalg import lapack
@@ -14,6 +15,7 @@ from thalweg.search.driver import Search
 from thalweg.search.space import HIGH, LOW
 
 MOST_VARIABLES = 24  # a model's cost grows with the sixth power of their number
+MOST_WITHOUT_THREADS = 6  # variables, for whose model BLAS starts none by itself
 AGREEMENT = 0.85  # Kendall's tau
 EXCESS = 1.1  # points for each term of the model
 
@@ -27,6 +29,7 @@ class Surrogate:
         self.coefficients: np.ndarray | None = None
         self.frame = np.zeros(self.n), np.eye(self.n)
         self.rest = self.failures = 0
+        self._one_thread = one_thread if self.n > MOST_WITHOUT_THREADS else nullcontext
         self.best, self.lowest = run.space.centre, math.inf
 
     def follow(self) -> None:
@@ -87,13 +90,16 @@ class Surrogate:
 
     def _terms(self, positions: np.ndarray, count: int) -> np.ndarray:
         z = ((positions - self.frame[0]) @ self.frame[1].T).T
-        parts = [np.ones((1, len(positions))), z, z * z]
-        return np.concatenate([*parts, z[self.rows] * z[self.columns]] if count > self.sizes[1] else parts)[:count]
+        terms = np.empty((max(count, self.sizes[1]), len(positions)))
+        terms[0], terms[1 : self.sizes[0]], terms[self.sizes[0] : self.sizes[1]] = 1.0, z, z * z
+        if count > self.sizes[1]:
+            np.multiply(z.take(self.rows, 0), z.take(self.columns, 0), terms[self.sizes[1] :])
+        return terms[:count]
 
     def _predict(self, positions: np.ndarray) -> np.ndarray:
         if self.coefficients is None:
             return np.zeros(len(positions))
-        with one_thread():
+        with self._one_thread():
             return self.coefficients @ self._terms(positions, len(self.coefficients))
 
     def _fit(self) -> None:
@@ -103,8 +109,8 @@ class Surrogate:
         if not count:
             return
         used = np.argsort(self.values, kind="stable")[: max(int(EXCESS * count) + 1, int(0.75 * len(self.values)))]
-        weights = np.linspace(20, 1, len(used))
-        with one_thread():
+        weights = 20 - 19 / (len(used) - 1) * np.arange(len(used))
+        with self._one_thread():
             self.frame = (
                 run.vectors[MEAN].copy(),
                 lapack.dtrtri(np.tril(run.factor), lower=1)[0] / run.settings["sigma"],

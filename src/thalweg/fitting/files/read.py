@@ -12,7 +12,7 @@ import numpy as np
 from thalweg.errors import InputError
 from thalweg.fitting.files.binary import PARQUET, WORKBOOKS, read_parquet, workbook_as_text
 from thalweg.fitting.files.layout import WHITESPACE, Layout, find_layout
-from thalweg.fitting.files.table import FileTable
+from thalweg.fitting.files.table import Body, FileTable
 
 HEAD_LINES = 4  # of a plain table, in which to find its layout
 LONG = 200_000  # characters, above which pandas reads numbers so much faster than NumPy that it is worth loading
@@ -40,32 +40,32 @@ def read_table(source: Any) -> Any:
         raise InputError(f"{name}: {error}") from None
 
 
-def _as_plain_table(text: str) -> tuple[Layout, str, Any, np.ndarray] | None:
+def _as_plain_table(text: str) -> tuple[Layout, Body, Any, np.ndarray] | None:
     """Where every line below the header is a full row of numbers, the first few show the layout."""
     *head, _ = text[:LONG].split("\n", HEAD_LINES)
     try:
         layout = find_layout("\n".join(head) + "\n")
-        body = text[sum(len(line) + 1 for line in head[: layout.first_line - 1]) :]
+        body = Body(text, sum(len(line) + 1 for line in head[: layout.first_line - 1]))
+        lines = body.lines() if len(text) < LONG else head[layout.first_line - 1 :]
         gap = None if layout.separator == WHITESPACE else layout.separator
-        lines = body.split("\n") if len(body) < LONG else head[layout.first_line - 1 :]
         columns: Any = np.loadtxt(lines, delimiter=gap, comments=None, ndmin=2).T
-        if len(body) >= LONG:
+        if columns.shape != (len(layout.names), len(lines)):
+            return None
+        if len(text) >= LONG:
             from thalweg.fitting.files.rows import read_numbers
 
             columns = read_numbers(body, layout.separator)
     except ValueError:
         return None
-    if len(columns) != len(layout.names) or len(columns[0]) != body.count("\n"):
-        return None
     return layout, body, columns, np.arange(layout.first_line, layout.first_line + len(columns[0]))
 
 
-def _as_any_table(text: str) -> tuple[Layout, str, Any, np.ndarray]:
+def _as_any_table(text: str) -> tuple[Layout, Body, Any, np.ndarray]:
     from thalweg.fitting.files.rows import cut_rows, parse_rows
 
     layout = find_layout(text)
     body, lines, notes = cut_rows(text, layout.first_line)
-    return layout._replace(notes=[*layout.notes, *notes]), body, *parse_rows(body, lines, layout)
+    return layout._replace(notes=[*layout.notes, *notes]), Body(body, 0), *parse_rows(body, lines, layout)
 
 
 def _read_bytes(source: Any) -> bytes:

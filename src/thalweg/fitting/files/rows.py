@@ -3,15 +3,19 @@
 import csv
 import io
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from thalweg.engine.threads import usable_cores
 from thalweg.errors import InputError
 from thalweg.fitting.files.layout import FILLER, MISSING, NUMBER, WHITESPACE, Layout, read_records
+from thalweg.fitting.files.table import Body
 
+PART = 1_000_000  # characters, for one thread
 # Before 3.1, pandas rounds correctly only on request. From 3.1 on, the request is deprecated.
 _EXACT_FLOATS: dict[str, Any] = (
     {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
@@ -56,13 +60,21 @@ def parse_rows(body: str, lines: np.ndarray, layout: Layout) -> tuple[pd.DataFra
     return cells.iloc[1:].reset_index(drop=True), starts
 
 
-def read_numbers(body: str, separator: str) -> list[np.ndarray]:
-    """The columns of rows that hold nothing else. Raises ValueError if they do."""
-    gap = r"\s+" if separator == WHITESPACE else separator
-    cells = pd.read_csv(io.BytesIO(body.encode()), sep=gap, header=None, dtype=float, **_EXACT_FLOATS)
-    if cells.isna().any(axis=None):
-        raise ValueError("a row may be short")
-    return [column.to_numpy() for _, column in cells.items()]
+def read_numbers(body: Body, separator: str) -> list[np.ndarray]:
+    """The columns of lines that all hold a full row of numbers. Raises ValueError if they do not."""
+    text = body.text
+
+    def read(first: int, end: int) -> np.ndarray:
+        part, gap = io.BytesIO(text[first:end].encode()), r"\s+" if separator == WHITESPACE else separator
+        options = {"header": None, "dtype": float, "skip_blank_lines": False, "quoting": csv.QUOTE_NONE}
+        if np.isnan(columns := pd.read_csv(part, sep=gap, **options, **_EXACT_FLOATS).to_numpy().T).any():
+            raise ValueError("a row may be short")
+        return columns
+
+    breaks = (text.index("\n", place) + 1 for place in range(body.first + PART, len(text), PART))
+    cuts = sorted({body.first, *breaks, len(text)})
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return list(np.hstack(list(pool.map(read, cuts, cuts[1:]))))
 
 
 def _read_cells(body: str, layout: Layout, columns: range | None = None) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,16 @@ _TO_PLAIN_NUMBER = {
 }
 
 
+class Body(NamedTuple):
+    """The rows stand in `text` from the character `first` on. Cutting them out would copy a long file."""
+
+    text: str
+    first: int
+
+    def lines(self) -> list[str]:
+        return self.text[self.first :].split("\n")[:-1]
+
+
 class FileTable(Mapping[str, np.ndarray]):
     """A file's columns by name. Each becomes float64 or dates when it is asked for, so unused text does no harm.
 
@@ -31,7 +41,7 @@ class FileTable(Mapping[str, np.ndarray]):
         Sentences for the report, on how the file and the columns asked for so far were understood.
     """
 
-    def __init__(self, path: object, layout: Layout, body: str, cells: Sequence[Any], lines: np.ndarray) -> None:
+    def __init__(self, path: object, layout: Layout, body: Body, cells: Sequence[Any], lines: np.ndarray) -> None:
         self.lines = lines
         self.notes = list(layout.notes)
         self._path = path
@@ -62,7 +72,7 @@ class FileTable(Mapping[str, np.ndarray]):
 
     def _convert(self, name: str, column: Any) -> np.ndarray:
         if column.dtype.kind in "fiu":
-            return np.array(column, np.float64)
+            return np.asarray(column, np.float64)
         from thalweg.fitting.dates import read_dates  # loads pandas
 
         texts = column.dropna().astype(str).str.strip()
@@ -78,7 +88,7 @@ class FileTable(Mapping[str, np.ndarray]):
         """The cells as they were written, or as numbers if that loses nothing. An empty one is None."""
         self._check_name(name)
         place = self._layout.names.index(name)
-        rows = read_records(self._body.split("\n")[:-1], self._layout.separator)
+        rows = read_records(self._body.lines(), self._layout.separator)
         texts = [cells[place].strip() if place < len(cells) else "" for cells in rows]
         column, distinct = self._cells[place], set(texts) - {""}
         is_numeric = column.dtype.kind in "fiu" and len(np.unique(column[column == column])) == len(distinct)

@@ -1,7 +1,7 @@
 """Cuts a request into one for each group."""
 
 from collections.abc import Hashable
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -39,11 +39,15 @@ class Split:
             self.table, request = Arrays(request.x, request.y), replace(request, x=None, y=None)
         self.names, labels = self._labels(by)
         self.request = replace(request, reserved=self.names)
+        self._fields = [
+            getattr(self.request, field.name) for field in fields(Request)
+        ]  # `replace` is too slow for each
         frame = pd.DataFrame(dict(enumerate(labels)))
         self.n_rows, self._known = len(frame), {None: len(frame)}
         found = frame.groupby(list(frame) if len(labels) > 1 else 0, sort=False, observed=True).indices
-        self.rows = {_native(key): rows for key, rows in sorted(found.items(), key=lambda item: item[1][0])}
-        self.rows = {key: rows for key, rows in self.rows.items() if not np.any(pd.isna(list(np.ravel([key]))))}
+        is_labelled = frame.notna().all(axis=1).to_numpy()
+        in_order = sorted(found.items(), key=lambda item: item[1][0])
+        self.rows = {_native(key): rows for key, rows in in_order if is_labelled[rows[0]]}
         if not self.rows:
             raise InputError("by has no labels: each is missing.")
 
@@ -60,12 +64,14 @@ class Split:
         return (name if isinstance(name, str) else "group",), [_as_labels(by)]
 
     def of(self, rows: np.ndarray) -> Request:
-        request = self.request
-        sigma, weights = (self._spread(getattr(request, role), role, rows) for role in ("sigma", "weights"))
+        part = Request(*self._fields)
+        part.sigma, part.weights = self._spread(part.sigma, "sigma", rows), self._spread(part.weights, "weights", rows)
         if self.table is not None:
-            return replace(request, data=Rows(self.table, self._known, rows), sigma=sigma, weights=weights)
-        y = _one_for_each_row(as_floats(request.y, "y"), "y", self.n_rows)[rows]
-        return replace(request, x=self._cut(request.x, rows), y=y, sigma=sigma, weights=weights)
+            part.data = Rows(self.table, self._known, rows)
+        else:
+            part.y = _one_for_each_row(as_floats(part.y, "y"), "y", self.n_rows)[rows]
+            part.x = self._cut(part.x, rows)
+        return part
 
     def _spread(self, values: Any, role: str, rows: np.ndarray) -> Any:
         if values is None or isinstance(values, str) or np.ndim(values) == 0:
