@@ -142,9 +142,14 @@ def checkpoint(data):
     path.write_bytes(content)
     if not is_raw:
         with closing(sqlite3.connect(path)) as database, database:
+            digest, result = choices.PickValueInList(database.execute("SELECT * FROM units").fetchall())
+            numbers = np.frombuffer(result).copy()
+            numbers[choices.ConsumeIntInRange(0, len(numbers) - 1)] = choices.ConsumeFloat()
+            database.execute("REPLACE INTO units VALUES (?, ?)", (digest, numbers.tobytes()))
             name, value = choices.PickValueInList(database.execute("SELECT * FROM notes").fetchall())
-            database.execute("REPLACE INTO notes VALUES (?, ?)", (name, json.dumps(edited(json.loads(value), choices))))
-    tw.minimize(lambda x: (x[0] ** 2 - 4) ** 2 + x[0], bounds=[(-5, 5)], method="de", max_evals=3, checkpoint=path)
+            value = json.dumps(edited(json.loads(value), choices)) if choices.ConsumeBool() else value
+            database.execute("REPLACE INTO notes VALUES (?, ?)", (name, value))
+    tw.minimize(lambda x: (x[0] ** 2 - 4) ** 2 + x[0], bounds=[(-5, 5)], method="de", checkpoint=path)
 
 
 if __name__ == "__main__":

@@ -99,3 +99,12 @@ def test_one_direction_of_descent_is_found_among_many(place, pull):
     result = tw.fit(waves, x, waves(x, *truth) + pull * np.sin(x), start=truth, search="local")
     assert result.success
     assert list(result.params.values())[place] ** 2 == pytest.approx(max(pull - 0.5, 0), abs=1e-6)
+
+
+@pytest.mark.parametrize("options", [{}, {"sigma": 0.5}, {"fixed": {"c": 1.0}}], ids=["plain", "sigma", "fixed"])
+def test_the_costs_on_a_large_grid_are_numpy_s(options):
+    x = np.linspace(0.1, 5, 400)
+    result = tw.fit("a*x^b + c", x, y := 2 * x**0.7 + 1 + 0.1 * np.sin(50 * x), **options)
+    a, b = np.linspace(1, 3, 150)[:, None], np.linspace(0.5, 1, 130)
+    misfits = (a[..., None] * x ** b[:, None] + result.params["c"] - y) / options.get("sigma", 1)
+    assert result.rss_at({"a": a, "b": b}) == pytest.approx(np.square(misfits).sum(axis=-1), rel=1e-11)

@@ -199,3 +199,11 @@ def test_outliers_on_one_side_do_not_make_a_good_start_look_wrong():
     y = 3 * np.exp(-0.6 * x) + 1 + rng.normal(0, 0.03, x.size) + (rng.random(x.size) < 0.06)
     result = tw.fit("a*exp(-k*x) + c", x, y, start=[3, 0.6, 1], loss="huber")
     assert result.estimate.solution.route == "start"
+
+
+def test_a_prediction_band_for_huge_counts_is_the_normal_one():
+    x = np.linspace(0, 1, 4000)
+    mean = 1e14 * (1 + x)
+    result = tw.fit("a + b*x", x, np.random.default_rng(0).normal(mean, np.sqrt(mean)).round(), noise="poisson")
+    low, high = result.band(0.5, kind="prediction")
+    assert (high - low) / 2 == pytest.approx(1.96 * np.sqrt(1.5e14), rel=0.01)

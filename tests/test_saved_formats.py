@@ -84,3 +84,13 @@ def test_a_damaged_checkpoint_is_refused(script, tmp_path):
         database.executescript(script)
     with pytest.raises(tw.InputError, match="is damaged"):
         tw.minimize(lambda x: x[0] ** 2, bounds=[(-5, 5)], method="de", checkpoint=path)
+
+
+@pytest.mark.parametrize("edit", ["x'00'", "substr(result, 9)", "'text'", "NULL", "zeroblob(8)"])
+def test_a_checkpoint_with_damaged_results_is_refused(edit, tmp_path):
+    options = {"bounds": [(-5, 5)], "method": "de", "rng": 0, "checkpoint": tmp_path / "run.thalweg"}
+    tw.minimize(lambda x: x[0] ** 2, **options)
+    with closing(sqlite3.connect(options["checkpoint"])) as database, database:
+        database.execute(f"UPDATE units SET result = {edit}")
+    with pytest.raises(tw.InputError, match="cannot serve as a checkpoint"):
+        tw.minimize(lambda x: x[0] ** 2, **options)

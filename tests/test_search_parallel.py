@@ -230,3 +230,29 @@ def test_a_local_run_resumes_where_it_was(options, tmp_path):
     f = Watched(bowl)
     assert summary(tw.minimize(f, np.ones(3), checkpoint=tmp_path / "run", **options)) == summary(expected)
     assert len(f.values) < 45
+
+
+def test_workers_see_a_module_as_it_stands(tmp_path):
+    (tmp_path / "knobs.py").write_text("shift = 1.0")
+    (tmp_path / "model.py").write_text(
+        "import knobs\nscale = 1.0\ndef f(x): return ((scale * x - knobs.shift) ** 2).sum()"
+    )
+    output = run_python(f"""
+        import importlib, pathlib, sys, thalweg as tw
+        sys.path.insert(0, {str(tmp_path)!r})
+        import knobs, model
+
+        def compare():
+            one, two = (tw.minimize(model.f, bounds=[(-5, 5)] * 2, method="de", rng=0, workers=n) for n in (1, 2))
+            print(one.fun == two.fun and one.nfev == two.nfev)
+
+        model.scale, knobs.shift = 0.5, -2.0
+        compare()
+        pathlib.Path(model.__file__).write_text("def f(x): return abs(x - 3).sum()")
+        importlib.reload(model)
+        compare()
+        pathlib.Path(knobs.__file__).write_text("import threading as t\\nL = t.Lock()\\ndef f(x): return L and x @ x")
+        model = importlib.reload(knobs)
+        compare()
+    """)
+    assert output.split() == ["True"] * 3

@@ -43,17 +43,17 @@ def serve(key: str, parcel: Terrain | None, job: Job, share: Any, clock: Clock) 
 
 
 class Crew:
-    def __init__(self, terrain: Terrain, executor: Executor | None = None, size: int = 1) -> None:
+    def __init__(self, terrain: Terrain, executor: Executor | None = None, size: int = 1, is_own: bool = False) -> None:
+        self.is_own = is_own  # its processes are ours, and can send back objects of classes that came by value
         self.terrain, self.executor, self.size, self.key = terrain, executor, size, uuid.uuid4().hex
         self._seconds: dict[Job, float] = {}  # for one item, at the last try
         _AT_HOME[self.key] = terrain
 
     @cached_property
     def parcel(self) -> Any:
-        """Whatever pickles it gets cloudpickle's powers, and so takes lambdas and a notebook's functions."""
-        from joblib.externals.loky import wrap_non_picklable_objects
+        from thalweg.search.parcel import pack
 
-        return wrap_non_picklable_objects(self.terrain, keep_wrapper=False)
+        return pack(self.terrain, self.is_own)
 
     def map(self, job: Job, items: Any, clock: Clock, grain: int = 1, guess: float = 0.0) -> Sequence[Any]:
         """The job's result for each of some consecutive shares of the items. `guess` is at an item's seconds."""
@@ -118,7 +118,7 @@ def hire(terrain: Terrain, workers: int | None, executor: Any) -> Iterator[Crew]
             yield Crew(terrain, threads, workers)
     else:
         with _processes(workers) as pool:
-            yield Crew(terrain, pool, workers)
+            yield Crew(terrain, pool, workers, is_own=True)
 
 
 @atexit.register
