@@ -127,9 +127,9 @@ class Observations:
             if (rows := np.flatnonzero(usable & np.isinf(values))).size:
                 raise RowsError(f"{name} is infinite in {self.place_of(rows[0])}. {way_out}")
         if not usable.any():
-            raise ShortageError(
-                f"There are no rows to fit: each of the {usable.size:,} has a missing value or no weight."
-            )
+            empty = [name for name, values in zip(names, measured, strict=True) if np.isnan(values).all()]
+            cause = f"{empty[0]} is missing in each" if empty else "each has a missing value or no weight"
+            raise ShortageError(f"There are no rows to fit: of the {usable.size:,}, {cause}.")
         return np.flatnonzero(usable)
 
 

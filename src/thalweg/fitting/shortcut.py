@@ -18,6 +18,7 @@ from thalweg.local import examination, levenberg_marquardt
 from thalweg.local.descent import Examination
 
 _CONVERGED = Status.CONVERGED
+_TESTS = {False: int(examination.THOROUGH), True: int(examination.UNTESTED)}  # by whether the model is linear
 
 
 def solve_directly(posed: PosedCurve, search: str) -> Solution | None:
@@ -35,7 +36,7 @@ def solve_directly(posed: PosedCurve, search: str) -> Solution | None:
     (rss, status), point = outcome.tolist()[0], points[0]
     if status != CONVERGED:
         return None
-    _, is_minimum, rounding = examination.examine.run(workspace, point, box, spread, 0 if is_linear else 1)
+    _, is_minimum, rounding = examination.examine.run(workspace, point, box, spread, _TESTS[is_linear])
     best = Settled(point, rss, _CONVERGED, Examination(True, True, rounding, spread))
     if not is_minimum or (is_sensitive(best) if is_linear else may_have_lost_labels(curve, start, point.tolist())):
         return None

@@ -55,9 +55,8 @@ def descend(
 def examine(evaluator: Evaluator, point: np.ndarray, box: np.ndarray, test_curvature: bool) -> Examination:
     """For the point at which the evaluator's last descent ended."""
     spread = np.empty((len(point) + 1, len(point)))
-    full_rank, is_minimum, rounding = examination.examine.run(
-        evaluator.workspace, point, box, spread, int(test_curvature)
-    )
+    test = examination.THOROUGH if test_curvature else examination.UNTESTED
+    full_rank, is_minimum, rounding = examination.examine.run(evaluator.workspace, point, box, spread, test)
     evaluator.raise_any_error()
     return Examination(full_rank, is_minimum, rounding, spread)
 

@@ -109,7 +109,7 @@ class Surrogate:
         if not count:
             return
         used = np.argsort(self.values, kind="stable")[: max(int(EXCESS * count) + 1, int(0.75 * len(self.values)))]
-        weights = 20 - 19 / (len(used) - 1) * np.arange(len(used))
+        weights = np.linspace(20, 1, len(used))
         with self._one_thread():
             self.frame = (
                 run.vectors[MEAN].copy(),
