@@ -188,3 +188,70 @@ def test_a_wrong_jacobian_gives_no_false_success():
     for wrap in (lambda f: f, tw.jit):
         result = tw.minimize(wrap(lambda x: x[0] + x[1]), [0.3, -0.1], constraints=rule)
         assert not result.success or result.fun == pytest.approx(-(2**0.5))
+
+
+def valley(x):
+    return 100 * (x[1] - x[0] ** 2) ** 2 + (1 - x[0]) ** 2
+
+
+# An objective, a constraint that is at least zero, and the least value
+PLACED = {
+    "plane": (lambda x: x @ [3, 4], lambda x: 1 - x @ x, -5),
+    "bowl": (lambda x: np.sum((x - [3, 4]) ** 2), lambda x: 1 - x @ x, 16),
+    "valley": (valley, lambda x: 1 - x @ x, 0.0456748087),
+    "inside": (valley, lambda x: 4 - x.sum(), 0),
+    "growth": (lambda x: np.exp(x).sum(), lambda x: x[0] + 2 * x[1] - 1, 3 * np.exp((1 - 2 * np.log(2)) / 3)),
+}
+
+
+@pytest.mark.parametrize("name", PLACED)
+@pytest.mark.parametrize("start", [[0, 0], [0.5, 0]])
+@pytest.mark.parametrize(
+    ("origin", "unit"),
+    [(100, 1), (1e3, 1), ([5e5, 5e6], 1), ([0, 1e6], 1), (0, 1e-8), (0, 1e-15), (0, [1, 1e-10]), (0, [1e-10, 1])],
+)
+def test_neither_origins_nor_units_matter(name, start, origin, unit):
+    f, g, best = PLACED[name]
+    rule = at_least_zero(lambda x: g((x - origin) / unit))
+    result = tw.minimize(lambda x: f((x - origin) / unit), np.multiply(start, unit) + origin, constraints=rule)
+    rounding = 1e-12 * (10 + np.max(origin))
+    assert result.success and result.fun == pytest.approx(best, abs=1e-7 + 10 * rounding)
+    assert result.violation <= rounding
+
+
+@pytest.mark.parametrize("name", ["plane", "bowl", "valley", "inside"])
+def test_a_narrow_minimum_far_from_its_start(name):
+    f, g, best = PLACED[name]
+    result = tw.minimize(lambda x: f(x - 1e4), [0, 0], constraints=at_least_zero(lambda x: g(x - 1e4)))
+    assert result.success and result.fun == pytest.approx(best, abs=1e-7)
+
+
+def test_the_tip_of_a_cone():
+    cone = at_least_zero(lambda x: x[2] - np.hypot(x[0], x[1]))
+    result = tw.minimize(lambda x: x[2] + 0.1 * x[0], [1, 1, 3], constraints=cone)
+    assert result.success and result.fun == pytest.approx(0, abs=1e-7)
+
+
+def test_messages_blame_the_constraint_that_is_at_fault():
+    result = tw.minimize(np.sum, [0, 1], bounds=[(0, 9)] * 2, constraints=at_least_zero(lambda x: np.log(x).sum()))
+    assert "A constraint is NaN or infinite" in result.message
+    rule = {"type": "eq", "fun": lambda x: x[0] + 2 * x[1] - 1, "jac": lambda x: [1, 1]}
+    assert "constraint's jac" in tw.minimize(lambda x: x @ x, [3, 1], grad=lambda x: 2 * x, constraints=rule).message
+
+
+@pytest.mark.parametrize(
+    ("f", "g", "start"),
+    [
+        (
+            lambda x: (x[0] - x[1]) ** 2 + (x[1] - x[2]) ** 4,
+            lambda x: (1 + x[1] ** 2) * x[0] + x[2] ** 4 - 3,
+            [-2.6, 2, 2],
+        ),
+        (lambda x: np.sum((x - 1) ** 4), lambda x: x @ x - 3, [2, 0.3, 1.4]),
+        (lambda x: np.sum(x**4), lambda x: x[0] + np.sin(x[1]) - x[2], [2, 0.3, 1.4]),
+        (lambda x: (x[0] - 1) ** 2 + (x[1] - 1) ** 4 + (x[2] - 1) ** 6, lambda x: x[0] ** 2 * x[1] - x[2], [2, 3, 0.5]),
+    ],
+)
+def test_a_flat_minimum_that_no_constraint_presses_on(f, g, start):
+    result = tw.minimize(f, start, constraints=zero(g))
+    assert result.success and result.fun < 1e-10 and result.nfev < 5000

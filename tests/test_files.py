@@ -250,7 +250,10 @@ def test_a_plain_table_reads_as_it_does_with_a_comment_at_its_end(tmp_path, coun
 
 
 @pytest.mark.parametrize("count", [30, 30_000, 125_001], ids=["short", "long", "at a seam"])
-@pytest.mark.parametrize(("row", "words"), [("1 2 3", "has 3 cells"), ("1", "has 1 cells"), ("1 True", "not a number")])
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [("1 2 3", "has 3 cells"), ("1", "has 1 cells"), ("1 True", "not a number"), ("1 +nan", "not a number")],
+)
 def test_a_late_fault_in_a_plain_table_is_found(tmp_path, count, row, words):
     (path := tmp_path / "plain.txt").write_text("x y\n" + "1.5 2.5\n" * count + f"{row}\n1.5 2.5\n")
     with pytest.raises(InputError, match=f"line {count + 2}.*{words}"):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import PEAK, PEAK_TRUTH, WAVE, WAVE_TRUTH, noise, peak, sample, wave
+from support import PEAK, PEAK_TRUTH, WAVE, WAVE_TRUTH, noise, peak, run_python, sample, wave
 
 import thalweg as tw
 
@@ -109,3 +109,25 @@ def test_ctrl_c_stops_the_other_long_calls(name):
     call = long_calls()[name]
     call(1)
     assert seconds_until_interrupted(lambda: call(1000)) < DELAY + 1
+
+
+def test_ctrl_c_is_not_lost_in_a_callback_of_the_compiler(tmp_path):
+    script = """
+        import signal, numpy as np
+        from numba.core.codegen import JITCodeLibrary
+        hook = JITCodeLibrary._object_compiled_hook
+        armed = [True]
+
+        def interrupted(*arguments):
+            if armed and armed.pop():
+                signal.raise_signal(signal.SIGINT)
+            return hook(*arguments)
+
+        JITCodeLibrary._object_compiled_hook = staticmethod(interrupted)
+        from thalweg.engine.dense import square_of
+        try:
+            square_of.run
+        except KeyboardInterrupt:
+            print(square_of.run(np.ones(3)), signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+    """
+    assert run_python(script, THALWEG_CACHE_DIR=str(tmp_path)) == "3.0 True"

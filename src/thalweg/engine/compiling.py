@@ -18,6 +18,8 @@ import numpy as np
 import platformdirs
 from numba.core import event
 
+from thalweg.engine.interrupts import ctrl_c_between_passes
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 FLOAT, INTEGER = numba.float64, numba.int64
@@ -88,7 +90,7 @@ def as_routine(function: Callable[[int], None]) -> Any:
 
 
 def _built(decorator: Any, signature: Any, function: Callable[..., Any], **options: Any) -> Any:
-    with _lock, _caching() as folder, event.install_listener("numba:run_pass", _NOTICE):
+    with _lock, ctrl_c_between_passes(), _caching() as folder, event.install_listener("numba:run_pass", _NOTICE):
         build = decorator(signature, cache=folder is not None, **_OPTIONS, **options)
         try:
             return build(function)

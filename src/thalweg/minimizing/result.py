@@ -53,6 +53,7 @@ class MinimizeResult:
 
     seed: int | None = None
     violation = 0.0
+    _is_constrained = False
     _evidence: Evidence | None = None
     _slopes: tuple[Any, ...] | None = None  # the fields of its Slopes
 
@@ -72,7 +73,7 @@ class MinimizeResult:
         self._run = outcome, method, limits, max_time
 
     def add_search(self, seed: int | None, evidence: Evidence | None, constraints: Constraints | None) -> None:
-        self.seed, self._evidence = seed, evidence
+        self.seed, self._evidence, self._is_constrained = seed, evidence, constraints is not None
         if constraints is not None:
             with np.errstate(all="ignore"):
                 self.violation = float(constraints.excess(constraints(np.ravel(self.x))).max(initial=0))
@@ -146,6 +147,12 @@ class MinimizeResult:
             )
         if self.status is Status.NON_FINITE and self.violation == np.inf:
             return "A constraint is NaN or infinite wherever it was evaluated. Start where it is finite."
+        if self.status is Status.WRONG_GRADIENT and outcome.wrong_slope and self._is_constrained:
+            name = element(outcome.wrong_slope[0], np.shape(self.x))
+            return (
+                f"The gradient or a constraint's jac seems to be wrong for {name}: differences of the functions "
+                "contradict them. Correct the derivatives, or leave them out."
+            )
         words = self._evidence and explain_search(outcome, self._evidence, method)
         return words or explain(*self._run, lambda index: element(index, np.shape(self.x)))
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 WHITESPACE = " "
 MISSING = frozenset(
     spelling
-    for word in ["", "-", "--", ".", "?", "NA", "N/A", "n.a.", "NaN", "-nan", "<NA>", "#N/A", "null", "None"]
+    for word in ["", "-", "--", ".", "?", "NA", "N/A", "n.a.", "NaN", "-nan", "<NA>", "#N/A", "Null", "None", "Nan"]
     for spelling in (word, word.lower(), word.upper())
 )
 

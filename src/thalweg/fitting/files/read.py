@@ -49,7 +49,7 @@ def _as_plain_table(text: str) -> tuple[Layout, Body, Any, np.ndarray] | None:
         lines = body.lines() if len(text) < LONG else head[layout.first_line - 1 :]
         gap = None if layout.separator == WHITESPACE else layout.separator
         columns: Any = np.loadtxt(lines, delimiter=gap, comments=None, ndmin=2).T
-        if columns.shape != (len(layout.names), len(lines)):
+        if columns.shape != (len(layout.names), len(lines)) or np.isnan(columns).any():
             return None
         if len(text) >= LONG:
             from thalweg.fitting.files.rows import read_numbers

@@ -9,8 +9,7 @@ import numpy as np
 from thalweg.errors import InputError
 from thalweg.expr.graph import Shape
 from thalweg.minimizing.callables import as_array
-from thalweg.minimizing.constrained import rows as fields
-from thalweg.minimizing.constrained.rows import LEVEL, LIMIT, N_FIELDS, SIGN, SOURCE, SPREAD
+from thalweg.minimizing.constrained.rows import IS_EQUALITY, LEVEL, LIMIT, N_FIELDS, SIGN, SOURCE, SPREAD, assess
 from thalweg.search.space import Space
 
 FORMS = 'a dict such as {"type": "ineq", "fun": g}, or SciPy\'s LinearConstraint or NonlinearConstraint'
@@ -61,6 +60,7 @@ class Constraints:
 
     def __init__(self, constraints: list[Any], shape: Shape, space: Space, is_local: bool) -> None:
         self.shape, self.space = shape, space
+        self._first_size = np.abs(space.centre).max() if is_local else space.widths.max()
         self.given = [_read(one, f"constraints[{k}]", len(space.centre)) for k, one in enumerate(constraints)]
         self.counts = [np.size(one.function(self._shaped(space.centre), *one.args)) for one in self.given]
         self.has_jacobian = all(one.jacobian for one in self.given)
@@ -69,7 +69,7 @@ class Constraints:
         rows += [(k, -1, low, False, 1) for k, (low, high) in pairs if -math.inf < low < high]
         self.n_rows, self.table = len(rows), np.zeros((N_FIELDS, len(rows)))
         self.table[: SPREAD + 1] = np.array(rows, float).reshape(-1, SPREAD + 1).T
-        self.is_equality, self._mirror = self.table[fields.IS_EQUALITY] != 0, -self.table[fields.IS_EQUALITY]
+        self.is_equality, self._mirror = self.table[IS_EQUALITY] != 0, -self.table[IS_EQUALITY]
         self.table[SPREAD] = self._spreads(0.01 if is_local and not space.integers.any() else 1.0)
 
     def _shaped(self, point: np.ndarray) -> np.ndarray:
@@ -126,12 +126,12 @@ class Constraints:
                 totals[k] = total
         return totals
 
-    def blur(self, point: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def blur(self, point: np.ndarray, rows: np.ndarray, most_sizes: Any = math.inf) -> np.ndarray:
         """By how much the last digits of the point change each row."""
-        space = self.space
+        space, sizes = self.space, np.abs(point)
         # A variable at zero has no digits, so it borrows the last of the others'.
-        least = 1e-15 * np.minimum(space.widths, max(np.abs(point).max(), 1.0))
-        step = (LAST_DIGITS * np.abs(point) + least) * ~space.integers
+        borrowed = 1e-15 * np.minimum(np.minimum(space.widths, most_sizes), max(sizes.max(), self._first_size))
+        step = (LAST_DIGITS * sizes + borrowed * (sizes < 100 * borrowed)) * ~space.integers
         blur = 1e-14 * (np.abs(self.table[LIMIT]) + np.minimum(self.table[SPREAD], 1.0) * space.integers.any())
         nudged = point + step * np.cos(1 + np.outer((0.0, 2.0, 4.5), 1 + np.arange(len(point))))
         return np.fmax(blur, np.fmax.reduce(np.abs(self.at(nudged.clip(space.box[0], space.box[1])) - rows)))
@@ -173,5 +173,5 @@ class Gauge:
                 raise InputError("A constraint returned True or False. Return a number: x[0] - 1 for x[0] >= 1.")
             else:
                 out[:] = array
-        total, self.penalty = fields.assess.run(self.table, self._values)
+        total, self.penalty = assess.run(self.table, self._values)
         return total

@@ -27,9 +27,12 @@ class Ledger:
         self.terrain, self.g, self.errand, self.box = terrain, constraints, errand, errand.box
         self.clock, self.budget = errand.clock or Clock(None, False), errand.limits.max_evals or 2**62
         self.best = Outcome(errand.start, math.inf, Status.NON_FINITE, 0, 0, 0, violation=math.inf)
+        self.nearly_feasible = NEARLY_FEASIBLE
+        self.offset = 0.0  # enlarges the objective, so that a descent sees how much rounding the penalty holds
         self.nfev = self.ngev = self.nit = 0
         self.undefined: np.ndarray | None = None  # the last point at which f was NaN
         self.gauge, self.sizes = Gauge(constraints), np.ones(len(errand.start))
+        self.most_sizes = np.full(len(errand.start), math.inf)  # where they were found to be less than x suggests
         self.jacobian = np.zeros((constraints.n_rows, len(errand.start)))
         self.evaluator, self.has_gradient = HookedObjective(len(errand.start)), terrain.has_gradient
         self.evaluator.set_hook(self._serve, fills_data=True)
@@ -60,14 +63,25 @@ class Ledger:
         if not value < math.inf:
             self.undefined = point.copy()
             return math.inf
-        if total < best.violation or (total < NEARLY_FEASIBLE and (best.violation or value < best.value)):
+        if total < best.violation or (total < self.nearly_feasible and (best.violation or value < best.value)):
             self._consider(point, value, total)
         return value
+
+    def resize(self, sizes: np.ndarray, is_narrowed: np.ndarray) -> None:
+        """The spreads of g were measured near the start, and what passed for rounding there may no longer."""
+        self.sizes, self.nearly_feasible = sizes, NEARLY_FEASIBLE * max((sizes / self.g.space.radius).max(), 1.0)
+        if is_narrowed.any():
+            self.most_sizes, self._blurred = np.where(is_narrowed, sizes, math.inf), None
+            if not self.best.violation and not self.is_feasible(self.best.point):
+                self.best.violation = self.gauge.read(self.best.point)
+
+    def is_feasible(self, point: np.ndarray) -> bool:
+        return not (total := self.gauge.read(point)) or self.is_rounding(point, total)
 
     def _serve(self, request: int) -> None:
         evaluator = self.evaluator
         if request < _ANNOUNCEMENT:
-            evaluator.workspace[VALUE_WORD] = self.value(evaluator.point) + self.gauge.penalty
+            evaluator.workspace[VALUE_WORD] = self.value(evaluator.point) + self.gauge.penalty + self.offset
             if self.has_gradient and self.gauge.table[PRESSURE].any():
                 evaluator.gradient += self.gauge.table[PRESSURE] @ self.g.jacobian(
                     evaluator.point, self.box, self.sizes
@@ -88,7 +102,7 @@ class Ledger:
 
     def is_rounding(self, point: np.ndarray, total: float) -> bool:
         """Of the gauge's last reading. To measure the rounding takes calls, which a point nearby can mostly spare."""
-        if total >= NEARLY_FEASIBLE:
+        if total >= self.nearly_feasible:
             return False
         levels = self.gauge.table[LEVEL]
         excess = self.g.excess(levels)
@@ -96,9 +110,14 @@ class Ledger:
             there = self._blurred[0]
             if np.abs(point - there).max() <= 0.01 * np.abs(there).max():
                 return False
-        blur = self.g.blur(point, levels)
+        blur = self.g.blur(point, levels, self.most_sizes)
         self._blurred = point.copy(), 10 * blur
         return bool((excess <= blur).all())
+
+    def raise_if_stopped(self) -> None:
+        self.evaluator.raise_any_error()
+        if (status := self.evaluator.stopped) is not None:
+            raise RunEndedError(status)
 
     def report(self) -> None:
         """Shows the best point so far, as the end of the iteration `nit`."""

@@ -19,10 +19,10 @@ from thalweg.local.line_search import SUFFICIENT_DECREASE, has_run_away
 from thalweg.local.objective import (
     DIFFERENCES,
     FORWARD_SPACING,
-    announce_differences,
+    announce_steps,
     gradient_at,
     inward,
-    spacing_at,
+    may_announce,
     value_at,
     value_before_gradient,
 )
@@ -36,6 +36,7 @@ from thalweg.local.run import (
     SHIFTED,
     SPACING,
     STEP,
+    TRAVEL,
     TRIAL,
     TRIAL_GRADIENT,
     UPPER,
@@ -52,6 +53,7 @@ from thalweg.minimizing.constrained.rows import LEVEL, MULTIPLIER, excess_of
 
 MOST_VARIABLES = 150
 MAX_RETREATS = 8
+FAR_OUT = 30.0  # scales from the origin, beyond which a variable's value no longer says how soon f bends
 LONGEST_STEP = 10.0  # in sizes
 MENDINGS = (1.0, 0.3, 0.01, 1e-6)  # less is asked of tangents that cannot all be met
 MOST_WIDENING = 2.0  # of the inverse Hessian in one step, which the update alone is slow to enlarge
@@ -87,7 +89,7 @@ def sqp(
         mending = _mending_of_step(state, run, qp, levels)
         length = _relative_length(run)
         share, value = 0.0, math.inf
-        if mending and (length > tolerance or mending < 1.0):
+        if mending and (length > tolerance or mending < 1.0 or _outruns_travel(run, 100 * tolerance)):
             share, value = _follow(state, run, table, qp, levels, prices, mending, min(1.0, LONGEST_STEP / length))
         if not share or has_run_away(run, TRIAL):
             is_near = mending == 1.0 and min(length, longest(run, DIRECTION)) < 100 * tolerance and not share
@@ -124,9 +126,10 @@ def _measure(
         gradient_at(state, run, row, value, out)
     assign(run, SHIFTED, row)
     _space_differences(state, run, value)
-    announce_differences(state, run)
+    for j in range(run.shape[1] if by_differences and may_announce(state, run) else 0):
+        announce_steps(state, run, j, run[SPACING, j], state.is_central != 0)
     for j in range(run.shape[1]):
-        run[SHIFTED, j] = there = inward(run, j, spacing_at(state, run, j))
+        run[SHIFTED, j] = there = inward(run, j, run[SPACING, j])
         taken = there - run[row, j]
         if by_differences:
             slope = (value_at(state, run, SHIFTED, VALUE) - value) / taken if taken else 0.0
@@ -147,7 +150,9 @@ def _space_differences(state: Any, run: np.ndarray, value: float) -> None:
     unit, least = max(steepest(run), abs(state.first_value - value)), min(max(longest(run, SHIFTED), 1e-4), 1.0)
     share = min(max(math.sqrt(noise_in(state, value) / unit), FORWARD_SPACING * least), 1e-5) if unit else 1e-7
     for j in range(run.shape[1]):
-        run[SPACING, j] = share * run[SCALE, j]
+        size, scale = abs(run[SHIFTED, j]), run[SCALE, j]
+        rounded = size if size < FAR_OUT * scale else math.sqrt(size * scale)
+        run[SPACING, j] = max(share * scale, FORWARD_SPACING * max(rounded, 0.01 * scale))
 
 
 @kernel
@@ -175,6 +180,15 @@ def _relative_length(run: np.ndarray) -> float:
     for j in range(run.shape[1]):
         length = max(length, abs(run[DIRECTION, j]) / max(abs(run[POINT, j]), least * run[SCALE, j]))
     return length
+
+
+@kernel
+def _outruns_travel(run: np.ndarray, share: float) -> bool:
+    """A step that is short beside a variable far from its origin may yet be long beside the way that it has come."""
+    for j in range(run.shape[1]):
+        if abs(run[DIRECTION, j]) > share * run[TRAVEL, j] and abs(run[POINT, j]) > FAR_OUT * run[TRAVEL, j]:
+            return True
+    return False
 
 
 @kernel
