@@ -89,7 +89,23 @@ def slow(x):
     ends = time.thread_time() + 0.005
     while time.thread_time() < ends:
         pass
+    return rippled(x)
+
+
+def rippled(x):
     return np.sum((x - 1.1) ** 2 - 10 * np.cos(2 * np.pi * x)) + x[0] * x[1]
+
+
+def most_gain(method):
+    """Of two workers that cost nothing to feed. Points that depend on each other cannot be shared."""
+    sizes = []
+
+    def batch(points):
+        sizes.append(len(points))
+        return [rippled(x) for x in points]
+
+    ours(batch, 10, method, max_evals=6000, vectorized=True)(0)
+    return sum(sizes) / sum((size + 1) // 2 for size in sizes)
 
 
 def workers():
@@ -102,10 +118,11 @@ def workers():
         began = time.process_time()
         count = ours(shifted, 10, method, max_evals=20_000, workers=2)(0)
         own = (time.process_time() - began) / count
-        rows.append([method, f"{one / two:.2f}x", duration(own), f"{0.005 / own:.0f}"])
+        rows.append([method, f"{one / two:.2f}x", f"{most_gain(method):.2f}x", duration(own), f"{0.005 / own:.0f}"])
     heading = [
         "Method",
         "Two workers over one",
+        "The most that its batches allow",
         "The driver's own time for each evaluation",
         "Workers that it can feed",
     ]

@@ -72,3 +72,12 @@ def test_tiny_values_in_a_start_are_not_taken_for_scales():
     result = tw.minimize(squares, np.resize([1e-10, 1.0], 150), grad=squares_gradient)
     assert result.fun == pytest.approx(LEAST)
     assert result.nfev < 150
+
+
+@pytest.mark.parametrize("distance", [100, 1000, 3000, 10_000])
+def test_a_narrow_valley_at_the_end_of_a_long_way(distance):
+    def valley(x):
+        return 100 * (x[1] - x[0] ** 2) ** 2 + (1 - x[0]) ** 2
+
+    result = tw.minimize(lambda x: valley(x - distance), [0, 0])
+    assert result.success and result.x - distance == pytest.approx([1, 1], abs=1e-4)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from thalweg.engine.status import CONVERGED, MAX_ITER, RUNNING, STALLED, STATUSES, Status
+from thalweg.engine.status import CONVERGED, MAX_EVALS, MAX_ITER, RUNNING, STALLED, STATUSES, Status
 from thalweg.local import (
     gradient_check,
     iteration,
@@ -18,9 +18,10 @@ from thalweg.local.methods import NO_STORE, SMALL, default_max_iter, is_cheap, k
 from thalweg.local.objective import DIFFERENCES
 from thalweg.local.run import BEST, GRADIENT, LOWER, N_ROWS, POINT, REDUCED, SCALE, START, TRAVEL, UPPER
 from thalweg.local.settings import BFGS, LBFGS, ConjugateGradient, GradientDescent, Method, NelderMead, Newton
-from thalweg.local.terms import Limits, Objective, Outcome
+from thalweg.local.terms import DEFAULT_TOLERANCE, Limits, Objective, Outcome
 
 MAX_ROUNDS = 60
+REMEMBERED = 1e-4  # of the travel, in a second look
 MOST_SCOUTED = 100  # variables
 # How much sooner than the probe's own tolerance each method may stop. The slow ones gain most from its steps.
 EARLY = {ConjugateGradient: 100, NelderMead: 100, Newton: 100, LBFGS: 3, BFGS: 3}
@@ -99,6 +100,19 @@ class Run:
         return status
 
     def _descend(self, method: Method, store: np.ndarray) -> int:
+        """Steps count as small beside the way travelled, which may be too long a measure for a troubled run's end."""
+        status, n_rounds = self._take_rounds(method, store)
+        is_troubled = status in (CONVERGED, STALLED) and n_rounds > 1
+        if not (is_troubled and self.limits.tolerance <= DEFAULT_TOLERANCE and self.evaluator.size <= 10 * SMALL):
+            return status
+        vectors = self.vectors
+        vectors[START], vectors[TRAVEL] = vectors[POINT], (reach := REMEMBERED * vectors[TRAVEL])
+        second, _ = self._take_rounds(method, store)
+        is_lost_in_rounding = second in (STALLED, MAX_EVALS, MAX_ITER) and (vectors[TRAVEL] <= reach).all()
+        return status if is_lost_in_rounding and status == CONVERGED else second
+
+    def _take_rounds(self, method: Method, store: np.ndarray) -> tuple[int, int]:
+        """Of the method and the probe. Returns the status, and how many there were."""
         descend, workspace = kernel_of(method).run, self.evaluator.workspace
         # The probe's Newton steps give the last digits cheaply, so the method itself may stop early.
         tolerance, rough_value = (
@@ -108,26 +122,26 @@ class Run:
         for attempt in range(MAX_ROUNDS):
             status = descend(workspace, self.vectors, store, tolerance)
             if status not in (CONVERGED, STALLED):
-                return status
+                return status, attempt + 1
             if type(method) is NelderMead and self.objective.slopes != DIFFERENCES:
                 iteration.refresh_gradient.run(workspace, self.vectors)
             if status == STALLED and attempt > 0 and self._is_gradient_wrong():
-                return STATUSES.index(Status.WRONG_GRADIENT)
+                return STATUSES.index(Status.WRONG_GRADIENT), attempt + 1
             status = self._probe(attempt, store if type(method) is Newton else NO_STORE)
             if status not in (RUNNING, STALLED):
-                return status
+                return status, attempt + 1
             if self._is_gradient_wrong():
-                return STATUSES.index(Status.WRONG_GRADIENT)
+                return STATUSES.index(Status.WRONG_GRADIENT), attempt + 1
             if status == STALLED:  # no curvature to go by: it is a minimum once a fresh, strict descent gains nothing
                 value = self.evaluator.state["best_value"]
                 if rough_value is not None and not value < rough_value - 1e-13 * abs(rough_value):
-                    return CONVERGED
+                    return CONVERGED, attempt + 1
                 tolerance, rough_value = self.limits.tolerance / 100, value
             elif self._count_move() >= self.max_iter:
-                return MAX_ITER
+                return MAX_ITER, attempt + 1
             else:
                 tolerance = max(tolerance / 10, self.limits.tolerance / 100)
-        return STALLED
+        return STALLED, MAX_ROUNDS
 
     def _follow_textbook(self, method: Method, store: np.ndarray) -> int:
         """The probe only judges: its moves are undone, and a method that stopped too soon goes on."""
