@@ -3,7 +3,7 @@
 The models and data are simulated, and are none of those that the code was tuned on. The contenders take turns, with
 kernels cached and BLAS on one thread. A row whose answers do not agree is marked. Memory is the peak of our call's own
 allocations, as tracemalloc sees them. For a row under 2x, the calls that each side makes of the user's functions are
-timed alone, which gives the most speed that is possible with so many calls.
+timed alone, which gives the most speed that is possible with so many calls. In two rows it is a library's work instead.
 """
 
 import math
@@ -23,6 +23,7 @@ import scipy.special as sp
 from floors import calls_made_by, replay, users
 from harness import duration, interleaved_seconds, print_table, script_parser, timed
 from scipy.integrate import odeint
+from scipy.linalg import cholesky
 from threadpoolctl import threadpool_limits
 
 import thalweg as tw
@@ -180,7 +181,8 @@ def noises(_):
     matrix = 1e-3 * 0.5 ** np.abs(np.subtract.outer(np.arange(300), np.arange(300)))
     y = np.random.default_rng(0).multivariate_normal(function(x, *truth), matrix)
     peer = {"curve_fit": scipy_fit(function, x, y, start, sigma=matrix)}
-    yield "fit, covariance matrix: 300 points", lambda: values(tw.fit(formula, x, y, start=start, sigma=matrix)), peer
+    ours = lambda: values(tw.fit(formula, x, y, start=start, sigma=matrix))  # noqa: E731
+    yield "fit, covariance matrix: 300 points", ours, peer, partial(cholesky, matrix, lower=True, check_finite=False)
 
 
 def bands_and_surfaces(_):
@@ -243,6 +245,7 @@ def files(_):
                 f"fit, from a file: {size:,} rows",
                 lambda path=path, s=start: values(tw.fit(formula, data=path, start=s)),
                 peer,
+                partial(pd.read_csv, path),
             )
 
         def run(*arguments):
@@ -387,7 +390,7 @@ PARTS = (
 )
 
 
-def measure(name, ours, peers):
+def measure(name, ours, peers, shared_work=None):
     answers = {key: timed(call) for key, call in {"ours": ours, **peers}.items()}
     is_long = max(seconds for _, seconds in answers.values()) > 1.5
     seconds = interleaved_seconds({"ours": ours, **peers}, 1 if is_long else 5, 0.01)
@@ -405,12 +408,15 @@ def measure(name, ours, peers):
         fastest,
         f"{ratio:.2f}x" + " (differs)" * (not agrees),
         f"{peak / 1e6:.2f}",
-        *(floor(ours, peers[fastest]) if ratio < 2 else ("", "")),
+        *(floor(ours, peers[fastest], shared_work) if ratio < 2 else ("", "")),
     ]
 
 
-def floor(ours, peer):
+def floor(ours, peer, shared_work):
     """Both sides' counts of calls, and the speeds that would be left if those calls took all of our time."""
+    if shared_work is not None:
+        whole, alone = interleaved_seconds({"whole": peer, "alone": shared_work}, 5, 0.01).values()
+        return "", f"{whole / alone:.2f}x"
     made = [calls_made_by(work) for work in (ours, peer)]
     if not all(made):
         return "", ""

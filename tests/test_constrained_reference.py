@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, rosen
 
 import thalweg as tw
 
@@ -255,3 +255,12 @@ def test_messages_blame_the_constraint_that_is_at_fault():
 def test_a_flat_minimum_that_no_constraint_presses_on(f, g, start):
     result = tw.minimize(f, start, constraints=zero(g))
     assert result.success and result.fun < 1e-10 and result.nfev < 5000
+
+
+@pytest.mark.parametrize("radius", [0.55, 0.7, 0.9, 1.0, 1.1, 1.25])
+def test_huge_units_from_a_start_at_zero(radius):
+    def least(unit):
+        ball = at_least_zero(lambda x: radius - (x / unit) @ (x / unit))
+        return tw.minimize(lambda x: rosen(x / unit), np.zeros(4), constraints=ball)
+
+    assert (huge := least(1e10)).success and huge.fun == pytest.approx(least(1).fun, rel=1e-7)

@@ -4,7 +4,17 @@ import math
 
 import numpy as np
 
-from thalweg.engine.status import CONVERGED, MAX_EVALS, MAX_ITER, RUNNING, STALLED, STATUSES, Status
+from thalweg.engine.status import (
+    CONVERGED,
+    DEAD_START,
+    DIVERGED,
+    MAX_EVALS,
+    MAX_ITER,
+    RUNNING,
+    STALLED,
+    STATUSES,
+    Status,
+)
 from thalweg.local import (
     gradient_check,
     iteration,
@@ -22,6 +32,7 @@ from thalweg.local.terms import DEFAULT_TOLERANCE, Limits, Objective, Outcome
 
 MAX_ROUNDS = 60
 REMEMBERED = 1e-4  # of the travel, in a second look
+_UNDECIDED = (STALLED, MAX_EVALS, MAX_ITER, DIVERGED, DEAD_START)
 MOST_SCOUTED = 100  # variables
 # How much sooner than the probe's own tolerance each method may stop. The slow ones gain most from its steps.
 EARLY = {ConjugateGradient: 100, NelderMead: 100, Newton: 100, LBFGS: 3, BFGS: 3}
@@ -108,7 +119,7 @@ class Run:
         vectors = self.vectors
         vectors[START], vectors[TRAVEL] = vectors[POINT], (reach := REMEMBERED * vectors[TRAVEL])
         second, _ = self._take_rounds(method, store)
-        is_lost_in_rounding = second in (STALLED, MAX_EVALS, MAX_ITER) and (vectors[TRAVEL] <= reach).all()
+        is_lost_in_rounding = second in _UNDECIDED and (vectors[TRAVEL] <= reach).all()
         return status if is_lost_in_rounding and status == CONVERGED else second
 
     def _take_rounds(self, method: Method, store: np.ndarray) -> tuple[int, int]:
