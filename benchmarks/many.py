@@ -234,7 +234,7 @@ def groups(options):
             rss, taken = timed(lambda x=x, y=y: by_lmfit(x, y))
             row[3:] = (
                 duration(taken),
-                f"{taken / seconds['start']:.3g}x" + " (differs)" * (not np.allclose(found, rss, rtol=1e-6)),
+                f"{taken / seconds['start']:,.0f}x" + " (differs)" * (not np.allclose(found, rss, rtol=1e-6)),
             )
         rows.append(row)
     note = "Dose-response curves of 16 points, with two shared parameters and two for each group; errors included."
