@@ -264,3 +264,15 @@ def test_huge_units_from_a_start_at_zero(radius):
         return tw.minimize(lambda x: rosen(x / unit), np.zeros(4), constraints=ball)
 
     assert (huge := least(1e10)).success and huge.fun == pytest.approx(least(1).fun, rel=1e-7)
+
+
+@pytest.mark.parametrize("start", [[0, 0], [0.5, -1], [-3, 2]])
+def test_an_objective_that_is_nan_beyond_a_straight_constraint(start):
+    rule = at_least_zero(lambda x: 2 - x.sum())
+    result = tw.minimize(lambda x: np.sum((x - 2) ** 2) if x.sum() <= 2 else np.nan, start, constraints=rule)
+    assert result.success and result.fun == pytest.approx(2)
+
+
+def test_a_start_on_a_saddle_is_soon_left():
+    result = tw.minimize(lambda x: -x[0] * x[1], [0, 0], constraints=at_least_zero(lambda x: 2 - x @ x), max_evals=1500)
+    assert result.success and result.fun == pytest.approx(-1)

@@ -81,3 +81,12 @@ def test_a_narrow_valley_at_the_end_of_a_long_way(distance):
 
     result = tw.minimize(lambda x: valley(x - distance), [0, 0])
     assert result.success and result.x - distance == pytest.approx([1, 1], abs=1e-4)
+
+
+def test_a_budget_that_ends_during_a_second_look_keeps_the_minimum():
+    def corner(x):
+        return np.abs(x - 1).max()
+
+    whole = tw.minimize(corner, [-1.2, 0.7], method="nelder-mead")
+    short = tw.minimize(corner, [-1.2, 0.7], method="nelder-mead", max_evals=whole.nfev - 1)
+    assert short.success and short.x == pytest.approx([1, 1])

@@ -234,6 +234,11 @@ def test_a_local_run_resumes_where_it_was(options, tmp_path):
 
 def test_workers_see_a_module_as_it_stands(tmp_path):
     (tmp_path / "knobs.py").write_text("shift = 1.0")
+    (tmp_path / "kinds.py").write_text(
+        "import enum, functools\nKind = enum.Enum('Kind', 'A B')\n"
+        "@functools.cache\ndef centre(kind): return 1.0 if kind is Kind.A else -1.0\n"
+        "def f(x): return ((x - centre(Kind.A)) ** 2).sum()"
+    )
     (tmp_path / "model.py").write_text(
         "import knobs\nscale = 1.0\ndef f(x): return ((scale * x - knobs.shift) ** 2).sum()"
     )
@@ -251,8 +256,7 @@ def test_workers_see_a_module_as_it_stands(tmp_path):
         pathlib.Path(model.__file__).write_text("def f(x): return abs(x - 3).sum()")
         importlib.reload(model)
         compare()
-        pathlib.Path(knobs.__file__).write_text("import threading as t\\nL = t.Lock()\\ndef f(x): return L and x @ x")
-        model = importlib.reload(knobs)
+        import kinds as model
         compare()
     """)
     assert output.split() == ["True"] * 3

@@ -116,10 +116,10 @@ class Run:
         is_troubled = status in (CONVERGED, STALLED) and n_rounds > 1
         if not (is_troubled and self.limits.tolerance <= DEFAULT_TOLERANCE and self.evaluator.size <= 10 * SMALL):
             return status
-        vectors = self.vectors
+        vectors, first = self.vectors, self.vectors[BEST].copy()
         vectors[START], vectors[TRAVEL] = vectors[POINT], (reach := REMEMBERED * vectors[TRAVEL])
         second, _ = self._take_rounds(method, store)
-        is_lost_in_rounding = second in _UNDECIDED and (vectors[TRAVEL] <= reach).all()
+        is_lost_in_rounding = second in _UNDECIDED and (np.abs(vectors[BEST] - first) <= reach).all()
         return status if is_lost_in_rounding and status == CONVERGED else second
 
     def _take_rounds(self, method: Method, store: np.ndarray) -> tuple[int, int]:

@@ -28,7 +28,8 @@ IDLE_SECONDS = 60  # after which a process ends
 # In a worker, by key: the terrains that were sent to it, and those that live in its own process.
 RECEIVED: dict[str, Terrain] = {}
 _AT_HOME: weakref.WeakValueDictionary[str, Terrain] = weakref.WeakValueDictionary()
-_pools: dict[tuple[int, int], Any] = {}  # by process and size; starting one takes a second
+# By process and size, each with the times of the modules that it may have imported. Starting one takes a second.
+_pools: dict[tuple[int, int], tuple[Any, dict[str, float]]] = {}
 
 
 def serve(key: str, parcel: Terrain | None, job: Job, share: Any, clock: Clock) -> Any:
@@ -44,7 +45,7 @@ def serve(key: str, parcel: Terrain | None, job: Job, share: Any, clock: Clock) 
 
 class Crew:
     def __init__(self, terrain: Terrain, executor: Executor | None = None, size: int = 1, is_own: bool = False) -> None:
-        self.is_own = is_own  # its processes are ours, and can send back objects of classes that came by value
+        self.is_own = is_own  # its processes are ours, so we may set their globals
         self.terrain, self.executor, self.size, self.key = terrain, executor, size, uuid.uuid4().hex
         self._seconds: dict[Job, float] = {}  # for one item, at the last try
         _AT_HOME[self.key] = terrain
@@ -125,7 +126,7 @@ def hire(terrain: Terrain, workers: int | None, executor: Any) -> Iterator[Crew]
 def _dismiss() -> None:
     for owner, size in list(_pools):
         if owner == os.getpid():
-            _pools.pop((owner, size)).shutdown()
+            _pools.pop((owner, size))[0].shutdown()
 
 
 @contextmanager
@@ -133,10 +134,16 @@ def _processes(size: int) -> Iterator[Executor]:
     """Kept for the next call, unless this one is broken off: its workers may then be dead or busy."""
     from joblib.externals.loky import ProcessPoolExecutor
 
-    pool = _pools.pop((os.getpid(), size), None) or ProcessPoolExecutor(size, timeout=IDLE_SECONDS)
+    from thalweg.search.parcel import source_times
+
+    (pool, known), times = _pools.pop((os.getpid(), size), (None, {})), source_times()
+    if pool is not None and any(known[path] != times[path] for path in known.keys() & times.keys()):
+        pool.shutdown()  # its workers hold old code
+        pool = None
+    pool = pool or ProcessPoolExecutor(size, timeout=IDLE_SECONDS)
     try:
         yield pool
     except BaseException:
         pool.shutdown(kill_workers=True)
         raise
-    _pools[os.getpid(), size] = pool
+    _pools[os.getpid(), size] = pool, known | times

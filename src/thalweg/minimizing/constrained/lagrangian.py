@@ -45,7 +45,7 @@ class Lagrangian:
         self.units.first_value = float(run.evaluator.state["point_value"])
         self.ledger.report()
         if self._suits_sqp():
-            if (status := self._by_sqp(run)) is not None:
+            if (status := self._by_sqp(run)) is not None and status is not Status.STALLED:
                 return status
             self.multipliers[:], self.units.least_sizes[:], self.stiffness, self.margin = 0.0, 0.0, FIRST_STIFFNESS, 0.0
             run, self.ledger.undefined = self.units.measured(self.errand.start, None), None
@@ -59,7 +59,8 @@ class Lagrangian:
             if not self.units.calibrate(run):
                 break
             run = self.units.measured(self.units.point, self.units.sizes)
-        self.stiffness = MOST_PROBED_STIFFNESS / 30
+        # Where no constraint presses, the probe may find a saddle, and the way on must not lead along stiff walls.
+        self.stiffness = MOST_PROBED_STIFFNESS / 30 if self.multipliers.any() else 1.0
         return self._rounds(0.0, ROUNDS_AFTER_SQP) if is_near else None
 
     def _failure(self) -> Status:
