@@ -1,6 +1,6 @@
 """Every feature through every interface beside its fastest peer, the worst ratio first.
 
-The models and data are simulated, and are none of those that the code was tuned on. The contenders take turns, with
+The models and data are simulated, and the slowest rows guide the tuning of the code. The contenders take turns, with
 kernels cached and BLAS on one thread. A row whose answers do not agree is marked. Memory is the peak of our call's own
 allocations, as tracemalloc sees them. For a row under 2x, the calls that each side makes of the user's functions are
 timed alone, which gives the most speed that is possible with so many calls. In two rows it is a library's work instead.

@@ -42,7 +42,7 @@ class Program:
         self._has_succeeded = self._is_closed = False
 
     def __enter__(self) -> Self:
-        # Each run has a session of its own, so it would outlive us if a signal ended us at once.
+        # Each run has a process group of its own, so it would outlive us if a signal ended us at once.
         is_main = threading.current_thread() is threading.main_thread()
         self._caught = [number for number in _ENDINGS if is_main and signal.getsignal(number) is signal.SIG_DFL]
         for number in self._caught:

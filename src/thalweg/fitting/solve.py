@@ -64,8 +64,6 @@ class Options:
     def within(self, clock: Clock) -> "Options":
         """For one of several fits that share this clock's time, and its progress line."""
         clock.check()
-        if self.parent is clock and self.max_time is None:
-            return self
         left = None if self.max_time is None else max(clock.deadline - time.monotonic(), 1e-6)
         return replace(self, max_time=left, progress=False, parent=clock)
 

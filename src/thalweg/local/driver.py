@@ -112,18 +112,18 @@ class Run:
 
     def _descend(self, method: Method, store: np.ndarray) -> int:
         """Steps count as small beside the way travelled, which may be too long a measure for a troubled run's end."""
-        status, n_rounds = self._take_rounds(method, store)
-        is_troubled = status in (CONVERGED, STALLED) and n_rounds > 1
+        status = self._take_rounds(method, store)
+        is_troubled = status in (CONVERGED, STALLED) and self.n_rounds > 1
         if not (is_troubled and self.limits.tolerance <= DEFAULT_TOLERANCE and self.evaluator.size <= 10 * SMALL):
             return status
         vectors, first = self.vectors, self.vectors[BEST].copy()
         vectors[START], vectors[TRAVEL] = vectors[POINT], (reach := REMEMBERED * vectors[TRAVEL])
-        second, _ = self._take_rounds(method, store)
+        second = self._take_rounds(method, store)
         is_lost_in_rounding = second in _UNDECIDED and (np.abs(vectors[BEST] - first) <= reach).all()
         return status if is_lost_in_rounding and status == CONVERGED else second
 
-    def _take_rounds(self, method: Method, store: np.ndarray) -> tuple[int, int]:
-        """Of the method and the probe. Returns the status, and how many there were."""
+    def _take_rounds(self, method: Method, store: np.ndarray) -> int:
+        """Of the method and the probe."""
         descend, workspace = kernel_of(method).run, self.evaluator.workspace
         # The probe's Newton steps give the last digits cheaply, so the method itself may stop early.
         tolerance, rough_value = (
@@ -131,28 +131,29 @@ class Run:
             None,
         )
         for attempt in range(MAX_ROUNDS):
+            self.n_rounds = attempt + 1
             status = descend(workspace, self.vectors, store, tolerance)
             if status not in (CONVERGED, STALLED):
-                return status, attempt + 1
+                return status
             if type(method) is NelderMead and self.objective.slopes != DIFFERENCES:
                 iteration.refresh_gradient.run(workspace, self.vectors)
             if status == STALLED and attempt > 0 and self._is_gradient_wrong():
-                return STATUSES.index(Status.WRONG_GRADIENT), attempt + 1
+                return STATUSES.index(Status.WRONG_GRADIENT)
             status = self._probe(attempt, store if type(method) is Newton else NO_STORE)
             if status not in (RUNNING, STALLED):
-                return status, attempt + 1
+                return status
             if self._is_gradient_wrong():
-                return STATUSES.index(Status.WRONG_GRADIENT), attempt + 1
+                return STATUSES.index(Status.WRONG_GRADIENT)
             if status == STALLED:  # no curvature to go by: it is a minimum once a fresh, strict descent gains nothing
                 value = self.evaluator.state["best_value"]
                 if rough_value is not None and not value < rough_value - 1e-13 * abs(rough_value):
-                    return CONVERGED, attempt + 1
+                    return CONVERGED
                 tolerance, rough_value = self.limits.tolerance / 100, value
             elif self._count_move() >= self.max_iter:
-                return MAX_ITER, attempt + 1
+                return MAX_ITER
             else:
                 tolerance = max(tolerance / 10, self.limits.tolerance / 100)
-        return STALLED, MAX_ROUNDS
+        return STALLED
 
     def _follow_textbook(self, method: Method, store: np.ndarray) -> int:
         """The probe only judges: its moves are undone, and a method that stopped too soon goes on."""

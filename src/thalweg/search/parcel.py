@@ -49,7 +49,7 @@ def source_times() -> dict[str, float]:
 
 
 def _unpack(content: bytes, data: Globals) -> Any:
-    terrain = cloudpickle.loads(content)
+    terrain = cloudpickle.loads(content)  # only ever what `pack` made of a live object, and never a file
     for name in data.keys() & sys.modules.keys():
         own = vars(sys.modules[name])
         for key, value in data[name].items():

@@ -36,7 +36,6 @@ def fit_groups(model: Model, request: Request, options: Options, by: Any, shared
 
 def _apart(model: Model, split: Split, options: Options, clock: Clock) -> Results:
     results: Results = {}
-    options = options.within(clock)
     for key, rows in split.rows.items():
         clock.news = f"{bar(len(results), len(split.rows))} {len(results):,} of {len(split.rows):,} groups"
         try:

@@ -38,10 +38,8 @@ class Split:
         elif is_formula or (not is_table(request.x) and np.ndim(request.x) == 1):
             self.table, request = Arrays(request.x, request.y), replace(request, x=None, y=None)
         self.names, labels = self._labels(by)
-        self.request = replace(request, reserved=self.names)
-        self._fields = [
-            getattr(self.request, field.name) for field in fields(Request)
-        ]  # `replace` is too slow for each
+        request = replace(request, reserved=self.names)
+        self._fields = [getattr(request, field.name) for field in fields(Request)]  # quicker to copy than by `replace`
         frame = pd.DataFrame(dict(enumerate(labels)))
         self.n_rows, self._known = len(frame), {None: len(frame)}
         found = frame.groupby(list(frame) if len(labels) > 1 else 0, sort=False, observed=True).indices

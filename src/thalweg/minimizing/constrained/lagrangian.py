@@ -50,7 +50,8 @@ class Lagrangian:
             self.multipliers[:], self.units.least_sizes[:], self.stiffness, self.margin = 0.0, 0.0, FIRST_STIFFNESS, 0.0
             run, self.ledger.undefined = self.units.measured(self.errand.start, None), None
         self._guess_multipliers(self.units.calibrated(run).vectors[GRADIENT])
-        return self._rounds(math.inf, MAX_ROUNDS) or self._failure()
+        status = self._rounds(math.inf, MAX_ROUNDS)
+        return status or (Status.INFEASIBLE if self.ledger.best.violation else Status.STALLED)
 
     def _by_sqp(self, run: Run) -> Status | None:
         """Again, whenever the sizes prove far from what it took them for. None if it is no help."""
@@ -62,9 +63,6 @@ class Lagrangian:
         # Where no constraint presses, the probe may find a saddle, and the way on must not lead along stiff walls.
         self.stiffness = MOST_PROBED_STIFFNESS / 30 if self.multipliers.any() else 1.0
         return self._rounds(0.0, ROUNDS_AFTER_SQP) if is_near else None
-
-    def _failure(self) -> Status:
-        return Status.INFEASIBLE if self.ledger.best.violation else Status.STALLED
 
     def _suits_sqp(self) -> bool:
         """It is what the default and the methods that keep a matrix become under constraints."""
@@ -141,12 +139,12 @@ class Lagrangian:
         ledger, units, inner = self.ledger, self.units, Outcome(point, math.nan, Status.CONVERGED, 0, 0, 0)
         self.table[MULTIPLIER], self.table[STIFFNESS] = self.multipliers, self.stiffness * units.unit / units.slopes**2
         self.table[MARGIN] = self.margin * units.slopes * ~self.g.is_equality if self.margin else 0.0
-        ledger.offset = math.copysign(units.pressure_over(np.abs(point)), units.height - units.unit)
+        ledger.offset = math.copysign(units.pressure_over(np.abs(point)), units.value)
         tolerance = self.errand.limits.tolerance if is_probed else 1e-7
         scales = (0.3 if is_probed else stride) * units.sizes
         if is_near and is_probed:
             run = Run(ledger.fresh_objective(), point, self.box, ledger.limits(tolerance), scales=scales)
-            inner = run.check(units.sizes, units.height + ledger.offset)
+            inner = run.check(units.sizes, units.value + units.unit + ledger.offset)
         if not is_near or inner.status is Status.STALLED:
             errand = Errand(inner.point, self.box, ledger.limits(tolerance), scales=scales)
             errand.is_sketch = not (is_probed or self.method.is_textbook)

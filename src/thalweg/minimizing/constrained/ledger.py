@@ -69,10 +69,8 @@ class Ledger:
 
     def resize(self, sizes: np.ndarray, is_narrowed: np.ndarray) -> None:
         """The spreads of g were measured near the start, and what passed for rounding there may no longer."""
-        self.sizes, self.nearly_feasible = (
-            sizes,
-            NEARLY_FEASIBLE * max(0.01 * float((sizes / self.g.space.radius).max()), 1.0),
-        )
+        self.sizes = sizes
+        self.nearly_feasible = NEARLY_FEASIBLE * max(0.01 * float((sizes / self.g.space.radius).max()), 1.0)
         if is_narrowed.any():
             self.most_sizes, self._blurred = np.where(is_narrowed, sizes, math.inf), None
             if not self.best.violation and not self.is_feasible(self.best.point):

@@ -24,25 +24,27 @@ class Surroundings:
     values: np.ndarray
     slopes: np.ndarray
     fall: float  # a change of f that counts as moderate
-    rise: float = 0.0  # of f, over a share of the sizes that were settled on
 
-    def corrected(self, guess: np.ndarray) -> np.ndarray:
-        """Larger sizes for variables near zero that have no effect, and smaller ones where f or g bends much sooner."""
+    def corrected(self, guess: np.ndarray) -> tuple[np.ndarray, float]:
+        """Larger sizes for variables near zero that have no effect, and smaller ones where f or g bends much sooner.
+
+        Also returns how much f changes over a share of them.
+        """
         sizes = self._widened(guess)
-        if self._bends(sizes, sizes, ALARMING, self.fall) is False:
-            return sizes
-        for _ in range(MOST_SWEEPS):  # a size that is too large hides the bends along other variables
-            before, sizes = sizes, self._narrowed(sizes)
-            if (sizes == before).all():
-                break
-        self._changes(sizes)
-        return sizes
+        changes = self._changes(sizes)
+        if self._bends(sizes, changes, sizes, ALARMING, self.fall) is not False:
+            for _ in range(MOST_SWEEPS):  # a size that is too large hides the bends along other variables
+                before, sizes = sizes, self._narrowed(sizes)
+                if (sizes == before).all():
+                    break
+            changes = self._changes(sizes)
+        return sizes, abs(changes[0]) if abs(changes[0]) < np.inf else 0.0
 
     def _widened(self, guess: np.ndarray) -> np.ndarray:
         effects, sizes, widths = np.abs(self.slopes * guess), guess.copy(), self.box[1] - self.box[0]
         faint = FAINT * effects.max(axis=1)
-        for j in np.flatnonzero((guess > np.abs(self.point)) & (effects <= faint[:, None]).all(axis=0)):
-            step = guess * (np.arange(len(guess)) == j)
+        for j in np.flatnonzero((guess > np.abs(self.point)) & (effects <= faint[:, None]).all(axis=0)).tolist():
+            step = _along(j, guess)
             for _ in range(MOST_PASSES // 3):
                 if not (np.abs(self._changes(step)) <= 100 * faint).all():
                     sizes[j] = step[j]
@@ -53,27 +55,31 @@ class Surroundings:
         return sizes
 
     def _narrowed(self, sizes: np.ndarray) -> np.ndarray:
-        least, axes, fall = LEAST_SHARE * np.abs(self.point), np.eye(len(sizes)), min(self.fall, abs(self.values[0]))
+        least, fall = LEAST_SHARE * np.abs(self.point), min(self.fall, abs(self.values[0]))
         trials, found, suspects = sizes.copy(), sizes.copy(), list(range(len(sizes)))
         for _ in range(MOST_PASSES):
             suspects = [j for j in suspects if trials[j] > least[j]]
-            verdicts = {j: self._bends(axes[j] * trials, trials, ACCEPTABLE, fall) for j in suspects}
+            verdicts = {}
+            for j in suspects:
+                step = _along(j, trials)
+                verdicts[j] = self._bends(step, self._changes(step), trials, ACCEPTABLE, fall)
             suspects = [j for j in suspects if verdicts[j] is not False]
             trials[suspects] = np.maximum(trials / SHRINKAGE, least)[suspects]
             bent = [j for j in suspects if verdicts[j]]  # NaN alone may be an edge, whose distance is no size
             found[bent] = trials[bent]
         return found
 
-    def _bends(self, steps: np.ndarray, sizes: np.ndarray, limit: float, fall: float) -> bool | None:
-        """None if something is not finite there."""
-        changes, whole = self._changes(steps), np.hypot.reduce(self.slopes * sizes, axis=1)
+    def _bends(
+        self, steps: np.ndarray, changes: np.ndarray, sizes: np.ndarray, limit: float, fall: float
+    ) -> bool | None:
+        """Over steps that gave these changes. None if something is not finite there."""
+        whole = np.hypot.reduce(self.slopes * sizes, axis=1)
         allowed, expected = limit * whole, np.abs(self.slopes @ (self._inward * steps))
         allowed[1:] += limit * np.abs(self.values[1:])
         levels_off = (np.abs(changes) < 0.03 * expected) & (expected > 1e-3 * whole)
         if (np.abs(changes) <= allowed).all() and not levels_off.any():
             return False
-        rise, halves = self.rise, self._changes(steps / 2)
-        self.rise = rise
+        halves = self._changes(steps / 2)
         is_parabola = abs(changes[0]) < 6 * abs(halves[0])  # which has no size of its own
         allowed[0] += limit * fall * (1.0 if is_parabola else 1e-12)
         bends = np.abs(changes - 2 * halves)
@@ -87,6 +93,8 @@ class Surroundings:
         return np.where(self.box[1] - self.point >= self.point - self.box[0], shares, -shares)
 
     def _changes(self, steps: np.ndarray) -> np.ndarray:
-        changes = self.read((self.point + self._inward * steps).clip(self.box[0], self.box[1])) - self.values
-        self.rise = abs(changes[0]) if abs(changes[0]) < np.inf else 0.0
-        return changes
+        return self.read((self.point + self._inward * steps).clip(self.box[0], self.box[1])) - self.values
+
+
+def _along(axis: int, sizes: np.ndarray) -> np.ndarray:
+    return sizes * (np.arange(len(sizes)) == axis)

@@ -18,7 +18,7 @@ MOST_CORRECTIONS = 5
 
 
 class Units:
-    """At `point`, steps of the `sizes` change f by about `unit`, and the rows of g by their `slopes`."""
+    """At `point`, steps of the `sizes` change f's `value` by about `unit`, and the rows of g by their `slopes`."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.g, self.box, self.table = ledger, ledger.g, ledger.box, ledger.gauge.table
@@ -71,17 +71,16 @@ class Units:
         if self.pressure_over(guess) > 1e-5 * fall:  # the slope of f then shows what matters, however far it fell
             fall *= 1e-6
         values, slopes = np.append(value, self.levels), np.vstack((run.vectors[GRADIENT], self.ledger.jacobian))
-        around = Surroundings(self._read, point, self.box, values, slopes, fall)
-        self.point, self.sizes = point, around.corrected(guess)
+        self.sizes, rise = Surroundings(self._read, point, self.box, values, slopes, fall).corrected(guess)
+        self.point, self.value = point, value
         believed, self.corrections = self._expected_sizes(guess), np.where(self.sizes == guess, np.nan, self.sizes)
         self.least_sizes = np.maximum(self.least_sizes, 1e-7 * self.sizes)
         self.ledger.resize(self.sizes, self.sizes < guess)
         # Curvature keeps the change of f over one size from vanishing at a minimum.
-        rise = max(math.hypot(*(run.vectors[GRADIENT] * self.sizes)), around.rise / SHARE)
+        rise = max(math.hypot(*(run.vectors[GRADIENT] * self.sizes)), rise / SHARE)
         slopes = np.maximum(self.g.excess(self.levels), -1e-2 * self.levels)
         slopes = np.maximum(np.hypot.reduce(self.ledger.jacobian * self.sizes, axis=1, initial=0.0), slopes)
         self.slopes, self.unit = np.where(slopes > 0, slopes, 1.0), rise or abs(value) or 1.0
-        self.height = value + self.unit
         return bool((self.sizes != guess).any() and (np.abs(np.log10(self.sizes / believed)) > 1.5).any())
 
     def pressure_over(self, steps: np.ndarray) -> float:
